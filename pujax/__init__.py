@@ -1,0 +1,45 @@
+"""Learning from data in which only the positives were recorded."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pujax import methods, metrics, nets, objectives, parallel, prior, training
+    from pujax.data import Data
+    from pujax.fitting import fit
+    from pujax.model import Model, predict, predict_proba, scores
+
+__all__ = [
+    "Data",
+    "Model",
+    "fit",
+    "methods",
+    "metrics",
+    "nets",
+    "objectives",
+    "parallel",
+    "predict",
+    "predict_proba",
+    "prior",
+    "scores",
+    "training",
+]
+
+_HOMES = {
+    "Data": "data",
+    "fit": "fitting",
+    **dict.fromkeys(("Model", "predict", "predict_proba", "scores"), "model"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command line starts without JAX."""
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"pujax.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"pujax.{name}")
+    raise AttributeError(f"module 'pujax' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

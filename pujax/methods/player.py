@@ -1,0 +1,85 @@
+"""A linen module in training: calling it, and moving its weights with optax."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, Self
+
+import flax.linen as nn
+import jax
+import optax
+from flax import struct
+from jax import Array
+from jax.typing import ArrayLike
+
+Variables = dict[str, Any]
+Optimizer = Callable[[Any], optax.GradientTransformation]  # from a learning rate, as `optax.adam` is
+
+
+class Player(struct.PyTreeNode):
+    """One network's weights and optimiser state."""
+
+    params: Any
+    statistics: Variables  # every other collection, such as batch norm's averages
+    opt_state: optax.OptState
+
+    @property
+    def variables(self) -> Variables:
+        return {"params": self.params, **self.statistics}
+
+    @classmethod
+    def create(cls, key: Array, net: nn.Module, x: Array, optimizer: optax.GradientTransformation) -> Self:
+        statistics = dict(net.init(key, x, **_mode(net, train=False)))
+        params = statistics.pop("params")
+        return cls(params, statistics, optimizer.init(params))
+
+    def forward(self, net: nn.Module, params: Any, x: Array, key: Array) -> tuple[Array, Variables]:
+        """Training-mode logits at `params`, and the statistics after the batch."""
+        variables = {"params": params, **self.statistics}
+        out, statistics = net.apply(
+            variables, x, rngs={"dropout": key}, mutable=list(self.statistics), **_mode(net, train=True)
+        )
+        return _one_per_row(out, x), dict(statistics)
+
+    def descend(self, optimizer: optax.GradientTransformation, grads: Any, statistics: Variables) -> Self:
+        updates, opt_state = optimizer.update(grads, self.opt_state, self.params)
+        return type(self)(optax.apply_updates(self.params, updates), statistics, opt_state)
+
+    def minimize(
+        self,
+        net: nn.Module,
+        optimizer: optax.GradientTransformation,
+        loss: Callable[[Array], Array],
+        x: Array,
+        key: Array,
+    ) -> tuple[Self, Array]:
+        """One step down a loss of the logits on `x`, and that loss."""
+
+        def objective(params: Any) -> tuple[Array, Variables]:
+            out, statistics = self.forward(net, params, x, key)
+            return loss(out), statistics
+
+        (value, statistics), grads = jax.value_and_grad(objective, has_aux=True)(self.params)
+        return self.descend(optimizer, grads, statistics), value
+
+
+def logits(net: nn.Module, variables: Variables, x: Array) -> Array:
+    """A net's logits outside training: no dropout, and a row's result depends on no other row."""
+    return _one_per_row(net.apply(variables, x, **_mode(net, train=False)), x)
+
+
+def with_decay(optimizer: Optimizer, rate: ArrayLike, decay: ArrayLike) -> optax.GradientTransformation:
+    """`optimizer` with coupled weight decay, which is added to the gradient before the optimiser sees it."""
+    return optax.chain(optax.add_decayed_weights(decay), optimizer(rate))
+
+
+def _mode(net: nn.Module, train: bool) -> dict[str, Any]:
+    flags = {"train": train, "training": train, "deterministic": not train}
+    accepted = inspect.signature(type(net).__call__).parameters
+    return {name: value for name, value in flags.items() if name in accepted}
+
+
+def _one_per_row(out: Any, x: Array) -> Array:
+    if getattr(out, "shape", None) not in ((len(x),), (len(x), 1)):
+        found = getattr(out, "shape", type(out).__name__)
+        raise ValueError(f"net must return one logit a row, shaped (n,) or (n, 1); n={len(x)} gave {found}")
+    return out.reshape(len(x))

@@ -1,0 +1,196 @@
+"""One run of one method: pure, resumable, and fit for the caller's own `jit` and `vmap`."""
+
+import math
+from collections.abc import Callable
+from typing import Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jax import Array
+from jax.typing import ArrayLike
+
+from pujax import metrics
+from pujax.data import Batches, Data, Rows
+from pujax.methods.base import Info, Method, Players
+from pujax.methods.player import Variables
+from pujax.prior import bbe, population_mean
+
+
+class Monitor(Protocol):
+    """A pytree that measures the classifier after each epoch, for the history. It steers nothing."""
+
+    def __call__(self, score: Callable[[Rows], Array]) -> Info: ...
+
+
+class LabeledSet(struct.PyTreeNode):
+    """The usual monitor: accuracy and F-score on rows whose true labels are known."""
+
+    rows: Rows
+    labels: Array
+
+    def __call__(self, score: Callable[[Rows], Array]) -> Info:
+        logits = score(self.rows)
+        return {
+            "accuracy": metrics.accuracy(logits, self.labels),
+            "f_score": metrics.f_score(logits, self.labels),
+        }
+
+
+class Snapshot(struct.PyTreeNode):
+    """The classifier after an epoch, with its logits on the held-out rows."""
+
+    variables: Variables
+    epoch: Array  # counted from 1
+    held_pos: Array
+    held_unl: Array
+
+
+class State(struct.PyTreeNode):
+    """Everything that a run needs to go on."""
+
+    method: Method
+    players: Players
+    key: Array  # raw key data; step i folds in i, so the cut into chunks changes nothing
+    fold: Array
+    step: Array
+    last: Snapshot
+    chosen: Snapshot  # without negatives; see `end_epoch`
+    best_merit: Array
+    best_epoch: Array
+    diverged: Array
+    batch_size: int = struct.field(pytree_node=False)
+
+
+class Result(struct.PyTreeNode):
+    """A finished run. Each entry of `history` has one value for each epoch."""
+
+    last: Snapshot
+    chosen: Snapshot
+    diverged: Array
+    history: Info
+
+
+def init(key: Array, method: Method, data: Data, batch_size: int = 64, fold: ArrayLike = 0) -> State:
+    """The state before the first step. `fold` says which rows the run holds out."""
+    init_key, step_key = jax.random.split(key)
+    players = method.init(init_key, data.positive.take(jnp.zeros(2, int)))
+    zero = jnp.zeros((), jnp.int32)
+    held = jnp.zeros(data.positive.n_held), jnp.zeros(data.unlabeled.n_held)
+    blank = Snapshot(players["classifier"].variables, zero, *held)
+    return State(
+        method=jax.tree.map(jnp.float32, method),
+        players=players,
+        key=jax.random.key_data(step_key),
+        fold=jnp.int32(fold),
+        step=zero,
+        last=blank,
+        chosen=blank,
+        best_merit=jnp.float32(-jnp.inf),
+        best_epoch=zero,
+        diverged=jnp.array(False),
+        batch_size=batch_size,
+    )
+
+
+def advance(state: State, data: Data, n: ArrayLike) -> tuple[State, Info]:
+    """Take n steps, and return the mean of what they report.
+
+    For a Python int n this is a `lax.scan`. A traced n lets one compiled program serve every length.
+    """
+    batches = Batches(data, state.fold, state.batch_size)
+    key = jax.random.wrap_key_data(state.key)
+
+    def step(i: Array, carry: tuple[Players, Info]) -> tuple[Players, Info]:
+        players, info = state.method.step(jax.random.fold_in(key, state.step + i), carry[0], batches)
+        return players, jax.tree.map(jnp.add, carry[1], info)
+
+    _, info = jax.eval_shape(state.method.step, key, state.players, batches)
+    players, totals = jax.lax.fori_loop(0, n, step, (state.players, jax.tree.map(jnp.zeros_like, info)))
+    return state.replace(players=players, step=state.step + n), jax.tree.map(lambda total: total / n, totals)
+
+
+def end_epoch(state: State, data: Data, monitor: Monitor | None = None) -> tuple[State, Info]:
+    """Score the held-out rows, update the chosen epoch, and check for divergence.
+
+    The chosen epoch is the latest whose proxy accuracy is within one standard error of the best so far.
+    The plain maximum would pick an early epoch whenever the few held-out positives happened to favour it.
+    """
+    variables = state.players["classifier"].variables
+
+    def score(rows: Rows, index: Array | None = None) -> Array:
+        return score_rows(state.method, variables, rows, index)
+
+    pos, unl = (score(rows, rows.held_out(state.fold)) for rows in (data.positive, data.unlabeled))
+    last = Snapshot(variables, state.last.epoch + 1, pos, unl)
+    finite = [jnp.isfinite(leaf).all() for leaf in jax.tree.leaves((state.players, pos, unl))]
+    diverged = state.diverged | ~jnp.stack(finite).all()
+
+    merit = metrics.proxy_accuracy(pos, unl, 0.5, data.labeled_share)
+    recall = jnp.mean(pos > 0)
+    noise = jnp.sqrt((recall * (1 - recall) + 1 / pos.size) / pos.size)
+    keep = ~diverged & (merit >= state.best_merit - noise)
+    improved = ~diverged & (merit > state.best_merit)
+    record = {
+        "step": state.step,
+        "proxy_accuracy": merit,
+        "recall": recall,
+        "prior": population_mean(1.0, bbe(pos, unl), data.labeled_share),
+        **(monitor(score) if monitor is not None else {}),
+    }
+    return state.replace(
+        last=last,
+        chosen=jax.tree.map(lambda new, old: jnp.where(keep, new, old), last, state.chosen),
+        best_merit=jnp.where(improved, merit, state.best_merit),
+        best_epoch=jnp.where(improved, last.epoch, state.best_epoch),
+        diverged=diverged,
+    ), record
+
+
+def run_epoch(state: State, data: Data, n: ArrayLike, monitor: Monitor | None = None) -> tuple[State, Info]:
+    """`advance`, then `end_epoch`."""
+    state, info = advance(state, data, n)
+    state, record = end_epoch(state, data, monitor)
+    return state, info | record
+
+
+def train(
+    key: Array,
+    method: Method,
+    data: Data,
+    *,
+    steps: int,
+    batch_size: int = 64,
+    epoch_steps: int | None = None,
+    fold: ArrayLike = 0,
+    monitor: Monitor | None = None,
+) -> Result:
+    """A whole run of one seed. `steps`, `batch_size` and `epoch_steps` are static."""
+    lengths = epoch_lengths(steps, epoch_steps or default_epoch_steps(data, batch_size))
+    start = init(key, method, data, batch_size, fold)
+    state, history = jax.lax.scan(lambda state, n: run_epoch(state, data, n, monitor), start, lengths)
+    return Result(state.last, state.chosen, state.diverged, history)
+
+
+def default_epoch_steps(data: Data, batch_size: int) -> int:
+    """One pass over U, within limits that keep reviews cheap on small data and frequent on large."""
+    return int(np.clip(data.unlabeled.n_train // batch_size, 100, 2000))
+
+
+def epoch_lengths(steps: int, epoch_steps: int) -> np.ndarray:
+    """The steps in each epoch. The last takes what is left."""
+    return np.diff([*range(0, steps, epoch_steps), steps]).astype(np.int32)
+
+
+def score_rows(method: Method, variables: Variables, rows: Rows, index: Array | None = None) -> Array:
+    """The classifier's logits on all rows or on those at `index`, a chunk at a time."""
+    index = jnp.arange(len(rows.x)) if index is None else index
+    count = -(-len(index) // chunk_rows(rows.x.shape[1:]))
+    chunks = jnp.resize(index, (count, -(-len(index) // count)))
+    return jax.lax.map(lambda part: method.score(variables, rows.take(part)), chunks).ravel()[: len(index)]
+
+
+def chunk_rows(row_shape: tuple[int, ...]) -> int:
+    """How many rows to score at a time, so that activations stay small."""
+    return int(np.clip(2**18 // math.prod(row_shape), 32, 2048))
