@@ -4,20 +4,25 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pujax import methods, metrics, nets, objectives, parallel, prior, training
+    from pujax import datasets, methods, metrics, nets, objectives, parallel, pmd, prior, training
     from pujax.data import Data
     from pujax.fitting import fit
+    from pujax.intensity import Intensity, fit_intensity
     from pujax.model import Model, predict, predict_proba, scores
 
 __all__ = [
     "Data",
+    "Intensity",
     "Model",
+    "datasets",
     "fit",
+    "fit_intensity",
     "methods",
     "metrics",
     "nets",
     "objectives",
     "parallel",
+    "pmd",
     "predict",
     "predict_proba",
     "prior",
@@ -28,6 +33,7 @@ __all__ = [
 _HOMES = {
     "Data": "data",
     "fit": "fitting",
+    **dict.fromkeys(("Intensity", "fit_intensity"), "intensity"),
     **dict.fromkeys(("Model", "predict", "predict_proba", "scores"), "model"),
 }
 

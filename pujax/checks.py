@@ -1,5 +1,7 @@
 """Checks of users' options, made on the host before anything compiles."""
 
+import importlib
+from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
@@ -29,3 +31,24 @@ def random_key(key: Any) -> Array:
     if getattr(key, "shape", None) == (2,) and key.dtype == "uint32":
         return jax.random.wrap_key_data(key)
     raise ValueError(f"key must be an int or one JAX key, not {key!r}")
+
+
+def seed(key: Any) -> list[int]:
+    """A seed for NumPy from an int or a JAX key."""
+    if isinstance(key, Integral) and not isinstance(key, bool):
+        return [0, int(key) % 2**32]
+    return jax.random.key_data(random_key(key)).tolist()
+
+
+def choice(name: str, value: Any, options: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {list(options)}, not {value!r}")
+
+
+def extra(module: str, name: str) -> Any:
+    """Import a module that one of pujax's extras provides."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        advice = f'in a clone of pujax, run: pip install ".[{name}]"'
+        raise ModuleNotFoundError(f"this needs {error.name}, from the {name} extra; {advice}") from error

@@ -1,102 +1,122 @@
 """Training data on the device, and the folds and batches that runs take from it by index."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy.sparse
 from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
+
+from pujax import checks
+from pujax.sparse import SparseRows
 
 Sampling = Literal["single", "case-control"]
 
 
 class Scaling(struct.PyTreeNode):
-    """An affine map applied to each batch, so that uint8 rows stay uint8 in memory."""
+    """A factor applied to each batch, so that uint8 rows stay uint8 in memory."""
 
-    shift: ArrayLike
-    scale: ArrayLike
-
-    def __call__(self, x: Array) -> Array:
-        return (x.astype(jnp.float32) - self.shift) * self.scale
+    gain: ArrayLike
 
 
 class Rows(struct.PyTreeNode):
-    """One set of rows. Fold k holds out the k-th stretch of `order`, wrapping round, and trains on the rest."""
+    """Rows on the device, dense or sparse."""
 
-    x: Array
-    order: Array
+    x: Any
     scaling: Scaling | None
+
+    @classmethod
+    def create(cls, x: Any, scaling: Scaling | None = None) -> Self:
+        """uint8 rows are divided by 255 unless given a `scaling`."""
+        if scipy.sparse.issparse(x):
+            return cls(SparseRows.from_scipy(x.tocsr()), None)
+        return cls(jax.device_put(x), scaling or (Scaling(1 / 255) if x.dtype == np.uint8 else None))
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def take(self, index: Array) -> Array:
+        return self.x[index] if self.scaling is None else self.x[index].astype(jnp.float32) * self.scaling.gain
+
+
+class Folds(struct.PyTreeNode):
+    """One set's row numbers, shuffled. Fold k holds out the k-th stretch, wrapping round, and trains on the rest."""
+
+    order: Array
     n_held: int = struct.field(pytree_node=False)
 
     @property
     def n_train(self) -> int:
         return len(self.order) - self.n_held
 
-    def index(self, fold: ArrayLike, positions: Array) -> Array:
-        """Row numbers at `positions` of a fold's order, in which the held-out rows come first."""
-        return self.order[(fold * self.n_held + positions) % len(self.order)]
-
-    def take(self, index: Array) -> Array:
-        return self.x[index] if self.scaling is None else self.scaling(self.x[index])
-
     def held_out(self, fold: ArrayLike) -> Array:
-        """The row numbers that a fold never trains on."""
-        return self.index(fold, jnp.arange(self.n_held))
+        return self._at(fold, jnp.arange(self.n_held))
+
+    def training(self, fold: ArrayLike, words: Array) -> Array:
+        """A training row for each random word. `randint` would take two words, to remove a bias of n/2³²."""
+        return self._at(fold, self.n_held + (words % self.n_train).astype(jnp.int32))
+
+    def _at(self, fold: ArrayLike, positions: Array) -> Array:
+        return self.order[(fold * self.n_held + positions) % len(self.order)]
 
 
 class Data(struct.PyTreeNode):
-    """Positive and unlabelled rows, shared by every run. Build it with `Data.create`."""
+    """The positive rows followed by the unlabelled ones, held once for every run."""
 
-    positive: Rows
-    unlabeled: Rows
+    rows: Rows
+    positive: Folds
+    unlabeled: Folds
     labeled_share: ArrayLike  # of the population, taken out of U to make P
 
     @classmethod
     def create(
         cls,
-        positive: ArrayLike,
-        unlabeled: ArrayLike,
+        positive: Any,
+        unlabeled: Any,
         *,
         sampling: Sampling = "single",
-        scaling: tuple[Scaling | None, Scaling | None] = (None, None),
-        shuffle_seed: int = 0,
+        scaling: Scaling | None = None,
+        folds: int | None = None,
     ) -> Self:
-        """Put two arrays of rows on the device. uint8 rows are divided by 255 unless given a `scaling`."""
-        if sampling not in ("single", "case-control"):
-            raise ValueError(f"sampling must be 'single' or 'case-control', not {sampling!r}")
-        shuffler = np.random.default_rng(shuffle_seed)
+        """Put two arrays or sparse matrices on the device.
 
-        def rows(array: ArrayLike, scaling: Scaling | None) -> Rows:
-            x = jax.device_put(array)
-            order = jax.device_put(shuffler.permutation(len(x)).astype(np.int32))
-            pixels = Scaling(0.0, 1 / 255) if x.dtype == jnp.uint8 else None
-            return Rows(x, order, scaling or pixels, _held_out_count(len(x)))
+        Each run holds out about a tenth of each set. With `folds`, that many runs hold out every row between them.
+        """
+        checks.choice("sampling", sampling, ("single", "case-control"))
+        if scipy.sparse.issparse(positive):
+            x = scipy.sparse.vstack([positive, unlabeled], "csr")
+        else:
+            library = jnp if isinstance(positive, Array) else np
+            x = library.concatenate([positive, unlabeled], dtype=jax.dtypes.result_type(positive, unlabeled))
+        shuffler = np.random.default_rng(0)
 
-        pos, unl = rows(positive, scaling[0]), rows(unlabeled, scaling[1])
-        return cls(pos, unl, len(pos.x) / (len(pos.x) + len(unl.x)) if sampling == "single" else 0.0)
+        def shuffled(start: int, n: int) -> Folds:
+            # A small set gives up to a fifth, and a large one no more than a review can use.
+            n_held = -(-n // folds) if folds else int(np.clip(n // 10, max(1, min(n // 5, 100)), 10_000))
+            return Folds(jax.device_put((start + shuffler.permutation(n)).astype(np.int32)), n_held)
 
-
-def _held_out_count(n: int) -> int:
-    """A tenth, but up to a fifth of a small set, and never more than a review can use."""
-    return int(np.clip(n // 10, max(1, min(n // 5, 100)), 10_000))
+        n_pos, n_unl = positive.shape[0], unlabeled.shape[0]
+        labeled_share = n_pos / (n_pos + n_unl) if sampling == "single" else 0.0
+        return cls(Rows.create(x, scaling), shuffled(0, n_pos), shuffled(n_pos, n_unl), labeled_share)
 
 
 class Batches(struct.PyTreeNode):
-    """What a method's step draws from: `size` rows at a time, with replacement, from a fold's training rows."""
+    """What a method's step draws from: `size` rows of a set at a time, with replacement, from a fold's own rows."""
 
     data: Data
     fold: ArrayLike
     size: int = struct.field(pytree_node=False)
 
-    def positive(self, key: Array) -> Array:
-        return self._draw(key, self.data.positive)
+    @property
+    def example(self) -> Array:
+        """Two rows, to shape a net's weights."""
+        return self.data.rows.take(jnp.arange(2))
 
-    def unlabeled(self, key: Array) -> Array:
-        return self._draw(key, self.data.unlabeled)
-
-    def _draw(self, key: Array, rows: Rows) -> Array:
-        # One word a row: `randint` would draw two and split the key, to remove a bias of n/2³².
-        positions = jax.random.bits(key, (self.size,), jnp.uint32) % rows.n_train
-        return rows.take(rows.index(self.fold, rows.n_held + positions.astype(jnp.int32)))
+    def draw(self, key: Array) -> Array:
+        """Positive rows followed by as many unlabelled ones."""
+        words = jax.random.bits(key, (2, self.size), jnp.uint32)
+        index = [self.data.positive.training(self.fold, words[0]), self.data.unlabeled.training(self.fold, words[1])]
+        return self.data.rows.take(jnp.concatenate(index))

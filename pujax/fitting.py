@@ -9,10 +9,10 @@ import jax
 import numpy as np
 
 from pujax import checks, methods
-from pujax.data import Data, Sampling
+from pujax.data import Batches, Data, Sampling
 from pujax.driver import Progress, train_many
-from pujax.features import Encoder, as_rows
-from pujax.methods import Method
+from pujax.features import as_rows, fit_encoder
+from pujax.methods import Method, PriorMethod
 from pujax.model import Model
 from pujax.prior import bbe, population_mean
 
@@ -55,20 +55,28 @@ def fit(
     seeds, batch_size = checks.count("seeds", seeds), checks.count("batch_size", batch_size)
     steps = None if steps is None else checks.count("steps", steps)
     prior = None if prior is None else checks.share("prior", prior)
-    key = checks.random_key(key)
     pos, unl = _training_rows("positive", positive), _training_rows("unlabeled", unlabeled)
-    encoder = Encoder.fit(pos, unl, scale)
-    (pos, pos_scaling), (unl, unl_scaling) = encoder.encode(pos), encoder.encode(unl)
-    data = Data.create(pos, unl, sampling=sampling, scaling=(pos_scaling, unl_scaling))
+    encoder = fit_encoder(pos, unl, method.net, scale)
+    (pos, scaling), (unl, _) = encoder.encode("positive", pos), encoder.encode("unlabeled", unl)
+    data = Data.create(pos, unl, sampling=sampling, scaling=scaling)
+    batches = Batches(data, 0, batch_size)
+    # Tracing alone finds a net that does not fit the rows.
+    jax.eval_shape(lambda: method.score(method.init(jax.random.key(0), batches)["classifier"].variables, batches.example))
 
-    keys = jax.random.split(key, seeds)
+    keys = jax.random.split(checks.random_key(key), seeds)
+    if isinstance(method, PriorMethod):
+        if prior is None and method.prior is None:
+            pilot = train_many(keys, methods.PAN(net=method.net), data, batch_size=batch_size, progress=progress)
+            prior = float(_pooled_prior(pilot.chosen.held_pos, pilot.chosen.held_unl, data.labeled_share))
+        prior = checks.share("prior", method.prior) if prior is None else prior
+        method = method.replace(prior=prior)
     result = train_many(keys, method, data, steps=steps, batch_size=batch_size, progress=progress)
     _report_divergence(result.diverged)
     kept = jax.tree.map(lambda leaf: leaf[~result.diverged], result.last if steps else result.chosen)
     if prior is None:
         prior = float(_pooled_prior(kept.held_pos, kept.held_unl, data.labeled_share))
     variables = jax.device_put(kept.variables)
-    return Model(method, encoder, variables, prior, result.history, result.diverged, kept.epoch)
+    return Model(method, encoder, variables, kept.threshold, prior, result.history, result.diverged, kept.epoch)
 
 
 def _method(method: str | Method | None, net: nn.Module | None) -> Method:
@@ -86,10 +94,10 @@ def _method(method: str | Method | None, net: nn.Module | None) -> Method:
     return method if net is None else method.replace(net=net)
 
 
-def _training_rows(name: str, x: Any) -> np.ndarray:
+def _training_rows(name: str, x: Any) -> Any:
     rows = as_rows(name, x)
-    if len(rows) < MIN_ROWS:
-        found = f"has only {len(rows)} rows" if len(rows) else "is empty"
+    if rows.shape[0] < MIN_ROWS:
+        found = f"has only {rows.shape[0]} rows" if rows.shape[0] else "is empty"
         raise ValueError(f"{name} {found}; at least {MIN_ROWS} rows are needed, because some are held out")
     return rows
 

@@ -1,5 +1,6 @@
 """A fitted PU classifier, and prediction with it."""
 
+import math
 from typing import Any
 
 import jax
@@ -8,11 +9,13 @@ from flax import struct
 from jax import Array
 from scipy.special import expit
 
-from pujax.data import Scaling
-from pujax.features import Encoder, as_rows
+from pujax.data import Rows
+from pujax.features import Encoder, as_rows, take
 from pujax.methods.base import Method
 from pujax.methods.player import Variables
-from pujax.training import chunk_rows
+from pujax.training import score_rows
+
+_CHUNK_VALUES = 2**21  # of input, encoded and scored at a time
 
 
 class Model(struct.PyTreeNode):
@@ -28,6 +31,7 @@ class Model(struct.PyTreeNode):
     method: Method
     encoder: Encoder
     variables: Variables  # the kept seeds', stacked
+    threshold: Any
     prior: float
     history: dict[str, Any]
     diverged: Any
@@ -40,17 +44,18 @@ class Model(struct.PyTreeNode):
 def scores(model: Model, x: Any) -> np.ndarray:
     """Each seed's logits, shaped (seeds, n). Above zero means positive."""
     rows = as_rows("x", x)
-    if len(rows) and rows.shape[1:] != model.encoder.row_shape:
-        raise ValueError(f"x has rows of shape {rows.shape[1:]}, but the model was fitted on {model.encoder.row_shape}")
-    out = np.empty((len(model.epoch), len(rows)), np.float32)
-    size = chunk_rows(model.encoder.row_shape)
-    for start in range(0, len(rows), size):
-        part, scaling = model.encoder.encode(rows[start : start + size])
-        # One chunk shape means one compilation, whatever the number of rows.
-        padded = np.resize(part, (size, *part.shape[1:]))
-        logits = np.asarray(_score_chunk(model.method, model.variables, padded, scaling))
-        out[:, start : start + size] = logits[:, : len(part)]
-    return out
+    out = np.empty((len(model.epoch), rows.shape[0]), np.float32)
+    step = int(np.clip(_CHUNK_VALUES // max(math.prod(rows.shape[1:]), 1), 2048, 2**16))
+    for start in range(0, rows.shape[0], step):
+        part, scaling = model.encoder.encode("x", take(rows, slice(start, start + step)))
+        n = part.shape[0]
+        # Padding to a few sizes means a few compilations, whatever the number of rows.
+        size = next((size for size in (64, 2048) if n <= 4 * size and size < step), step)
+        for first in range(0, n, size):
+            index = np.arange(first, first + size)
+            logits = _score(model.method, model.variables, Rows.create(part[index % n], scaling))
+            out[:, start + index[index < n]] = np.asarray(logits)[:, index < n]
+    return out - model.threshold[:, None]
 
 
 def predict_proba(model: Model, x: Any) -> np.ndarray:
@@ -64,6 +69,5 @@ def predict(model: Model, x: Any) -> np.ndarray:
 
 
 @jax.jit
-def _score_chunk(method: Method, variables: Variables, x: Array, scaling: Scaling | None) -> Array:
-    x = x if scaling is None else scaling(x)
-    return jax.lax.map(lambda seed: method.score(seed, x), variables)
+def _score(method: Method, variables: Variables, rows: Rows) -> Array:
+    return jax.lax.map(lambda seed: score_rows(method, seed, rows), variables)

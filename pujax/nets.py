@@ -4,12 +4,15 @@ Any linen module of that shape can stand in for them. If its `__call__` has a `t
 `deterministic` argument, it is told whether it is training.
 """
 
+import itertools
 from collections.abc import Callable
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
+
+from pujax.sparse import SparseRows
 
 
 class Dropout(nn.Module):
@@ -28,8 +31,44 @@ class Dropout(nn.Module):
         return jnp.where(bits >= jnp.uint32(self.rate * 2**32), x / (1 - self.rate), 0)
 
 
+class Dense(nn.Module):
+    """`nn.Dense` that also takes sparse rows."""
+
+    features: int
+    use_bias: bool = True
+
+    @nn.compact
+    def __call__(self, x: Array | SparseRows) -> Array:
+        out = x @ self.param("kernel", nn.initializers.lecun_normal(), (x.shape[-1], self.features))
+        return out + self.param("bias", nn.initializers.zeros, (self.features,)) if self.use_bias else out
+
+
+class Conv(nn.Module):
+    """An unpadded convolution over all axes but the first and last, as slices and one matrix product.
+
+    XLA's own convolution is tens of times slower inside a loop on a CPU, and `vmap` turns it into a grouped one.
+    """
+
+    features: int
+    size: int
+    stride: int = 1
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        spans = [length - self.size + 1 for length in x.shape[1:-1]]
+        if min(spans) < 1:
+            raise ValueError(f"rows of shape {x.shape[1:]} are too small for a convolution of size {self.size}")
+
+        def shifted(offsets: tuple[int, ...]) -> Array:
+            ends = [offset + span for offset, span in zip(offsets, spans, strict=True)]
+            return jax.lax.slice(x, (0, *offsets, 0), (len(x), *ends, x.shape[-1]), (1, *[self.stride] * len(spans), 1))
+
+        patches = jnp.concatenate([shifted(o) for o in itertools.product(range(self.size), repeat=len(spans))], -1)
+        return Dense(self.features)(patches.reshape(-1, patches.shape[-1])).reshape(*patches.shape[:-1], -1)
+
+
 class MLP(nn.Module):
-    """A multilayer perceptron. Rows of any shape are flattened."""
+    """A multilayer perceptron. Rows of any shape are flattened. Sparse rows skip `input_dropout`."""
 
     hidden: tuple[int, ...] = (512, 256)
     batch_norm: bool = False
@@ -48,21 +87,68 @@ class MLP(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array, train: bool = False) -> Array:
-        x = Dropout(self.input_dropout)(x.reshape(len(x), -1), train)
+        if not isinstance(x, SparseRows):
+            x = Dropout(self.input_dropout)(x.reshape(len(x), -1), train)
         for width in self.hidden:
-            x = nn.Dense(width, use_bias=not self.batch_norm)(x)
+            x = Dense(width, use_bias=not self.batch_norm)(x)
             if self.batch_norm:
                 x = nn.BatchNorm(use_running_average=not train, momentum=0.9)(x)
             x = Dropout(self.dropout)(self.activation(x), train)
-        return nn.Dense(1)(x)[:, 0]
+        return Dense(1)(x)[:, 0]
 
 
 class AutoMLP(nn.Module):
-    """The default net: the paper's MLP for wide rows, and a small one for a few columns.
+    """The default net: the paper's MLP for wide rows, a small one for a few columns, and linear if sparse.
 
     Input dropout suits the first, whose features repeat each other. It would blind the second.
     """
 
     @nn.compact
     def __call__(self, x: Array, train: bool = False) -> Array:
+        if isinstance(x, SparseRows):
+            return MLP(())(x, train)
         return (MLP(input_dropout=0.3) if x[0].size >= 50 else MLP((128, 128)))(x, train)
+
+
+class ConvNet(nn.Module):
+    """The paper's all-convolutional CIFAR net, for images shaped (height, width) or (height, width, channels).
+
+    The default head is that of the authors' code. The paper's text has `head=(1000, 1000)`.
+    """
+
+    head: tuple[int, ...] = (1000,)
+    dropout: float = 0.0
+
+    @nn.compact
+    def __call__(self, x: Array, train: bool = False) -> Array:
+        if len(x.shape) not in (3, 4):
+            raise ValueError(f"ConvNet needs images shaped (n, height, width[, channels]), not {x.shape}")
+        x = x.reshape(*x.shape[:3], -1) * 4 - 2  # centres pixels that come in [0, 1]
+        for features, size, stride in ((96, 3, 1), (96, 3, 2), (192, 1, 1), (10, 1, 1)):
+            x = nn.relu(Conv(features, size, stride)(x))
+        return MLP(self.head, dropout=self.dropout)(x, train)
+
+
+class TextCNN(nn.Module):
+    """The paper's text net: trained embeddings, convolutions of widths 5 and 3, then pooling over the text.
+
+    It reads token numbers, with 0 as padding, and padding never changes a score. Given texts, `pujax.fit` keeps
+    the `vocabulary - 1` commonest words, and the first `max_length` of those in each text.
+    """
+
+    vocabulary: int = 10_000
+    max_length: int = 200
+    features: int = 100
+    word_dropout: float = 0.5
+    pooling: str = "mean"
+    spread: float = 0.1
+
+    @nn.compact
+    def __call__(self, tokens: Array, train: bool = False) -> Array:
+        present = (tokens > 0)[..., None]
+        table = self.param("embedding", nn.initializers.normal(self.spread), (self.vocabulary, self.features))
+        x = table[tokens] * Dropout(self.word_dropout)(present.astype(table.dtype), train)
+        for size in (5, 3):
+            x = nn.relu(Conv(self.features, size)(jnp.pad(x, ((0, 0), (size // 2, size // 2), (0, 0))))) * present
+        pooled = x.max(1) if self.pooling == "max" else x.sum(1) / jnp.maximum(present.sum(1), 1)
+        return Dense(1)(pooled)[:, 0]

@@ -28,3 +28,10 @@ def population_mean(pos: ArrayLike, unl: ArrayLike, labeled_share: ArrayLike) ->
     case-control sampling. With `pos=1` this turns U's share of positives into the prior.
     """
     return jnp.multiply(labeled_share, pos) + jnp.subtract(1, labeled_share) * unl
+
+
+def cut_at_share(pos: Array, unl: Array, share: ArrayLike, labeled_share: ArrayLike) -> Array:
+    """The score that `share` of the population exceeds."""
+    cuts = jnp.sort(unl)
+    pos_above, unl_above = (1 - jnp.searchsorted(jnp.sort(x), cuts, side="right") / x.size for x in (pos, unl))
+    return cuts[jnp.argmin(jnp.abs(population_mean(pos_above, unl_above, labeled_share) - share))]

@@ -16,6 +16,7 @@ from pujax.data import Batches, Data, Rows
 from pujax.methods.base import Info, Method, Players
 from pujax.methods.player import Variables
 from pujax.prior import bbe, population_mean
+from pujax.sparse import SparseRows
 
 
 class Monitor(Protocol):
@@ -42,6 +43,7 @@ class Snapshot(struct.PyTreeNode):
     """The classifier after an epoch, with its logits on the held-out rows."""
 
     variables: Variables
+    threshold: Array  # to take off the net's logits; the held-out ones have had it taken off
     epoch: Array  # counted from 1
     held_pos: Array
     held_unl: Array
@@ -75,10 +77,10 @@ class Result(struct.PyTreeNode):
 def init(key: Array, method: Method, data: Data, batch_size: int = 64, fold: ArrayLike = 0) -> State:
     """The state before the first step. `fold` says which rows the run holds out."""
     init_key, step_key = jax.random.split(key)
-    players = method.init(init_key, data.positive.take(jnp.zeros(2, int)))
+    players = method.init(init_key, Batches(data, fold, batch_size))
     zero = jnp.zeros((), jnp.int32)
     held = jnp.zeros(data.positive.n_held), jnp.zeros(data.unlabeled.n_held)
-    blank = Snapshot(players["classifier"].variables, zero, *held)
+    blank = Snapshot(players["classifier"].variables, jnp.float32(0), zero, *held)
     return State(
         method=jax.tree.map(jnp.float32, method),
         players=players,
@@ -122,14 +124,18 @@ def end_epoch(state: State, data: Data, monitor: Monitor | None = None) -> tuple
     def score(rows: Rows, index: Array | None = None) -> Array:
         return score_rows(state.method, variables, rows, index)
 
-    pos, unl = (score(rows, rows.held_out(state.fold)) for rows in (data.positive, data.unlabeled))
-    last = Snapshot(variables, state.last.epoch + 1, pos, unl)
+    held = data.positive.held_out(state.fold), data.unlabeled.held_out(state.fold)
+    pos, unl = jnp.split(score(data.rows, jnp.concatenate(held)), [data.positive.n_held])
+    threshold = jnp.float32(state.method.threshold(pos, unl, data.labeled_share))
+    pos, unl = pos - threshold, unl - threshold
+    last = Snapshot(variables, threshold, state.last.epoch + 1, pos, unl)
     finite = [jnp.isfinite(leaf).all() for leaf in jax.tree.leaves((state.players, pos, unl))]
     diverged = state.diverged | ~jnp.stack(finite).all()
 
-    merit = metrics.proxy_accuracy(pos, unl, 0.5, data.labeled_share)
+    prior = state.method.selection_prior
+    merit = metrics.proxy_accuracy(pos, unl, prior, data.labeled_share)
     recall = jnp.mean(pos > 0)
-    noise = jnp.sqrt((recall * (1 - recall) + 1 / pos.size) / pos.size)
+    noise = 2 * prior * jnp.sqrt((recall * (1 - recall) + 1 / pos.size) / pos.size)
     keep = ~diverged & (merit >= state.best_merit - noise)
     improved = ~diverged & (merit > state.best_merit)
     record = {
@@ -137,9 +143,10 @@ def end_epoch(state: State, data: Data, monitor: Monitor | None = None) -> tuple
         "proxy_accuracy": merit,
         "recall": recall,
         "prior": population_mean(1.0, bbe(pos, unl), data.labeled_share),
-        **(monitor(score) if monitor is not None else {}),
+        **(monitor(lambda rows: score(rows) - threshold) if monitor is not None else {}),
     }
     return state.replace(
+        players=state.method.end_epoch(state.players),
         last=last,
         chosen=jax.tree.map(lambda new, old: jnp.where(keep, new, old), last, state.chosen),
         best_merit=jnp.where(improved, merit, state.best_merit),
@@ -185,12 +192,15 @@ def epoch_lengths(steps: int, epoch_steps: int) -> np.ndarray:
 
 def score_rows(method: Method, variables: Variables, rows: Rows, index: Array | None = None) -> Array:
     """The classifier's logits on all rows or on those at `index`, a chunk at a time."""
-    index = jnp.arange(len(rows.x)) if index is None else index
-    count = -(-len(index) // chunk_rows(rows.x.shape[1:]))
+    index = jnp.arange(len(rows)) if index is None else index
+    count = -(-len(index) // _chunk_rows(rows))
     chunks = jnp.resize(index, (count, -(-len(index) // count)))
     return jax.lax.map(lambda part: method.score(variables, rows.take(part)), chunks).ravel()[: len(index)]
 
 
-def chunk_rows(row_shape: tuple[int, ...]) -> int:
+def _chunk_rows(rows: Rows) -> int:
     """How many rows to score at a time, so that activations stay small."""
-    return int(np.clip(2**18 // math.prod(row_shape), 32, 2048))
+    if isinstance(rows.x, SparseRows):
+        return 2048
+    embedded = 32 if rows.scaling is None and jnp.issubdtype(rows.x.dtype, jnp.integer) else 1  # tokens
+    return int(np.clip(2**18 // (embedded * math.prod(rows.x.shape[1:])), 32, 2048))

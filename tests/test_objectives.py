@@ -36,7 +36,7 @@ def test_eq7_matches_float64_and_eq3(logits):
     expected = np.mean(np.log(dp) + np.log(1 - d) + LAM * (np.log(1 - c) - np.log(c)) * (2 * d - 1))
     value = objectives.pan_value(*jnp.array(logits), LAM)
     assert value == pytest.approx(expected, rel=1e-5)
-    assert objectives.pan_kl_value(*jnp.array(logits), LAM) == pytest.approx(M * value, rel=1e-5)
+    assert objectives.pan_kl_value(*jnp.array(logits), LAM) == pytest.approx(M * float(value), rel=1e-5)
 
 
 @pytest.mark.parametrize(("value", "factor"), [(objectives.pan_value, 1 / M), (objectives.pan_kl_value, 1)])
@@ -60,7 +60,7 @@ def test_released_matches_float64_and_finite_differences(logits):
 def test_bounded_term_becomes_the_printed_one_without_eps(logits, term_iii):
     _, d, c = jnp.array(logits)
     bounded = objectives.bounded_adversarial(d, c, 0.0, term_iii)
-    assert bounded == pytest.approx(objectives.adversarial(d, c, term_iii), rel=1e-4)
+    assert bounded == pytest.approx(float(objectives.adversarial(d, c, term_iii)), rel=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def test_bbe_matches_a_brute_force_search_with_ties(seed):
 def test_bbe_and_proxy_accuracy_recover_the_truth(prior):
     rng = np.random.default_rng(0)
     y = rng.random(40_000) < prior
-    pos, unl = rng.normal(2.5, 1, 10_000), rng.normal(5 * y - 2.5)
+    pos, unl = rng.normal(2.5, 1, 40_000), rng.normal(5 * y - 2.5)
     assert bbe(pos, unl) == pytest.approx(prior, abs=0.02)
     assert metrics.proxy_accuracy(pos - 2, unl - 2, prior) == pytest.approx(np.mean((unl > 2) == y), abs=0.015)
 

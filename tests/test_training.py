@@ -8,7 +8,7 @@ import pytest
 
 import pujax
 from pujax import objectives, parallel, training
-from pujax.data import Batches
+from pujax.data import Batches, Rows
 from pujax.driver import train_many
 from pujax.methods import PAN
 from pujax.nets import MLP
@@ -60,10 +60,10 @@ def test_advance_resumes_exactly(data):
 
 
 def test_the_monitor_steers_nothing(data, test_set):
-    monitor = training.LabeledSet(data.positive.replace(x=test_set[0]), test_set[1])
+    monitor = training.LabeledSet(Rows.create(test_set[0]), test_set[1])
     watched, plain = train(KEYS[0], METHOD, data, monitor=monitor), train(KEYS[0], METHOD, data)
     assert_trees_close(watched.chosen, plain.chosen, atol=1e-6)
-    logits = METHOD.score(plain.last.variables, test_set[0])
+    logits = np.asarray(METHOD.score(plain.last.variables, test_set[0]))
     assert watched.history["accuracy"][-1] == pytest.approx(np.mean((logits > 0) == test_set[1]), abs=1e-3)
 
 
@@ -71,8 +71,8 @@ def test_the_monitor_steers_nothing(data, test_set):
 def test_batches_cover_the_training_rows_and_never_the_held_out(fold):
     rows = np.arange(53, dtype=np.uint8)[:, None]
     data = pujax.Data.create(rows, rows)
-    assert data.positive.x.dtype == jnp.uint8
-    drawn = set(np.rint(255 * Batches(data, fold, 4000).positive(KEYS[0])).ravel().tolist())
+    assert data.rows.x.dtype == jnp.uint8
+    drawn = set(np.rint(255 * Batches(data, fold, 4000).draw(KEYS[0])[:4000]).ravel().tolist())
     assert drawn == set(range(53)) - set(data.positive.held_out(fold).tolist())
 
 
@@ -82,9 +82,8 @@ def test_a_pan_step_ascends_for_d_and_descends_for_c(data, objective):
     decay = {"weight_decay": 0.0, "discriminator_weight_decay": 0.0}
     method = PAN(net=net, optimizer=optax.sgd, learning_rate=1.0, lam=lam, objective=objective, **decay)
     batches = Batches(data, 0, 32)
-    pos_key, unl_key, *_ = jax.random.split(KEYS[1], 4)
-    pos, unl = batches.positive(pos_key), batches.unlabeled(unl_key)
-    before = method.init(KEYS[0], pos)
+    pos, unl = jnp.split(batches.draw(jax.random.split(KEYS[1], 3)[0]), 2)
+    before = method.init(KEYS[0], batches)
     after, _ = method.step(KEYS[1], before, batches)
 
     value = objectives.released_value if objective == "released" else objectives.pan_value

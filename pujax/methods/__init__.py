@@ -1,9 +1,19 @@
 """The PU methods, and their names in `pujax.fit`."""
 
-from pujax.methods.base import Method, RiskMethod
-from pujax.methods.naive import Naive
+from pujax.methods.agan import AGAN
+from pujax.methods.base import Method, PriorMethod, RiskMethod
+from pujax.methods.genpu import GenPU
+from pujax.methods.naive import Naive, Supervised
+from pujax.methods.nnpu import NNPU, NNPUSB
 from pujax.methods.pan import PAN
+from pujax.methods.pmpu import PMPU
+from pujax.methods.upu import UPU
 
-BY_NAME: dict[str, type[Method]] = {"pan": PAN, "naive": Naive}
+BY_NAME: dict[str, type[Method]] = {
+    method.__name__.lower(): method for method in (PAN, AGAN, UPU, NNPU, NNPUSB, GenPU, PMPU, Naive, Supervised)
+}
 
-__all__ = ["BY_NAME", "PAN", "Method", "Naive", "RiskMethod"]
+__all__ = [
+    "AGAN", "BY_NAME", "NNPU", "NNPUSB", "PAN", "PMPU", "UPU", "GenPU",
+    "Method", "Naive", "PriorMethod", "RiskMethod", "Supervised",
+]

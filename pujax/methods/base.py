@@ -31,8 +31,8 @@ class Method(struct.PyTreeNode):
     learning_rate: ArrayLike = 1e-3
     weight_decay: ArrayLike = 0.0
 
-    def init(self, key: Array, x: Array) -> Players:
-        """The state before training, from an example batch."""
+    def init(self, key: Array, batches: Batches) -> Players:
+        """The state before training."""
         raise NotImplementedError
 
     def step(self, key: Array, players: Players, batches: Batches) -> tuple[Players, Info]:
@@ -43,9 +43,38 @@ class Method(struct.PyTreeNode):
         """The classifier's logits: above zero means positive."""
         return logits(self.net, variables, x)
 
+    def end_epoch(self, players: Players) -> Players:
+        """What changes between epochs, such as the stage of training."""
+        return players
+
+    def threshold(self, pos: Array, unl: Array, labeled_share: ArrayLike) -> ArrayLike:
+        """What to take off the logits, given those of the held-out rows after an epoch."""
+        return 0.0
+
+    @property
+    def selection_prior(self) -> ArrayLike:
+        """The prior at which epochs are compared. ½ compares their balanced accuracy."""
+        return 0.5
+
     @property
     def classifier_update(self) -> optax.GradientTransformation:
         return with_decay(self.optimizer, self.learning_rate, self.weight_decay)
+
+
+class PriorMethod(Method):
+    """A method that needs the population's share of positives. `pujax.fit` fills it in if it is None."""
+
+    prior: ArrayLike | None = None
+
+    @property
+    def selection_prior(self) -> ArrayLike:
+        return self.pi
+
+    @property
+    def pi(self) -> Array:
+        if self.prior is None:
+            raise ValueError(f"{type(self).__name__} needs a prior: give it one, or let pujax.fit estimate it")
+        return jnp.asarray(self.prior)
 
 
 class RiskMethod(Method):
@@ -54,12 +83,12 @@ class RiskMethod(Method):
     def loss(self, pos: Array, unl: Array, labeled_share: ArrayLike) -> Array:
         raise NotImplementedError
 
-    def init(self, key: Array, x: Array) -> Players:
-        return {"classifier": Player.create(key, self.net, x, self.classifier_update)}
+    def init(self, key: Array, batches: Batches) -> Players:
+        return {"classifier": Player.create(key, self.net, batches.example, self.classifier_update)}
 
     def step(self, key: Array, players: Players, batches: Batches) -> tuple[Players, Info]:
-        pos_key, unl_key, net_key = jax.random.split(key, 3)
-        x = jnp.concatenate([batches.positive(pos_key), batches.unlabeled(unl_key)])
+        batch_key, net_key = jax.random.split(key)
+        x = batches.draw(batch_key)
 
         def loss(logits: Array) -> Array:
             return self.loss(logits[: batches.size], logits[batches.size :], batches.data.labeled_share)

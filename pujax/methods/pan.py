@@ -11,7 +11,7 @@ from jax import Array
 from jax.lax import stop_gradient
 from jax.typing import ArrayLike
 
-from pujax import objectives
+from pujax import checks, objectives
 from pujax.data import Batches
 from pujax.methods.base import Info, Method, Players, static
 from pujax.methods.player import Optimizer, Player, with_decay
@@ -43,13 +43,12 @@ class PAN(Method):
     discriminator_steps: int | None = static(None)
 
     def __post_init__(self) -> None:
-        if self.objective not in ("released", "printed"):
-            raise ValueError(f"objective must be 'released' or 'printed', not {self.objective!r}")
-        if self.discriminator_steps is not None and self.discriminator_steps < 1:
-            raise ValueError(f"discriminator_steps must be at least 1, not {self.discriminator_steps}")
+        checks.choice("objective", self.objective, ("released", "printed"))
+        if self.discriminator_steps is not None:
+            checks.count("discriminator_steps", self.discriminator_steps)
 
-    def init(self, key: Array, x: Array) -> Players:
-        keys = jax.random.split(key)
+    def init(self, key: Array, batches: Batches) -> Players:
+        keys, x = jax.random.split(key), batches.example
         roles = self._roles.items()
         return {name: Player.create(k, net, x, update) for k, (name, (net, update)) in zip(keys, roles, strict=True)}
 
@@ -71,9 +70,9 @@ class PAN(Method):
 
     def _move(self, movers: tuple[str, ...], players: Players, key: Array, batches: Batches) -> tuple[Players, Info]:
         """Play one batch, and update the players named in `movers`."""
-        pos_key, unl_key, *net_keys = jax.random.split(key, 4)
-        unl = batches.unlabeled(unl_key)
-        inputs = {"discriminator": jnp.concatenate([batches.positive(pos_key), unl]), "classifier": unl}
+        batch_key, *net_keys = jax.random.split(key, 3)
+        x = batches.draw(batch_key)
+        inputs = {"discriminator": x, "classifier": x[batches.size :]}
         roles = self._roles
 
         def losses(params: dict[str, Any]) -> tuple[Array, tuple[Info, dict[str, Any]]]:

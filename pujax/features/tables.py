@@ -1,0 +1,145 @@
+"""DataFrames: numbers, dates, categories and free text, with missing cells, matched by column name."""
+
+import re
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from flax import struct
+from pandas.api import types
+
+from pujax.features.arrays import ColumnScales, thinned
+from pujax.features.text import Tfidf
+
+_MAX_DENSE_LEVELS = 512  # in all; past that the table is encoded sparse
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|rownames?)$|^id[\W_]|^unnamed: \d+$|^$)|[a-z](Id|ID)$")
+
+
+class TableEncoder(struct.PyTreeNode):
+    """Numbers are scaled, and flagged where missing. Categories become indicators, and free text TF-IDF.
+
+    Identifiers are left out. A category that was not seen at least twice in training sets no indicator.
+    """
+
+    scales: ColumnScales
+    texts: dict[str, Tfidf]
+    columns: tuple[str, ...] = struct.field(pytree_node=False)  # all that it was fitted on, in order
+    numbers: tuple[str, ...] = struct.field(pytree_node=False)
+    dates: tuple[str, ...] = struct.field(pytree_node=False)  # those of `numbers` that count seconds
+    flagged: tuple[str, ...] = struct.field(pytree_node=False)  # those of `numbers` with missing cells
+    categories: tuple[tuple[str, tuple[str, ...]], ...] = struct.field(pytree_node=False)
+
+    @property
+    def used(self) -> list[str]:
+        return [*self.numbers, *dict(self.categories), *self.texts]
+
+    @classmethod
+    def fit(cls, positive: pd.DataFrame, unlabeled: pd.DataFrame) -> Self:
+        positive, unlabeled = _named("positive", positive), _named("unlabeled", unlabeled)
+        if odd := sorted(set(positive) ^ set(unlabeled)):
+            raise ValueError(f"positive and unlabeled must have the same columns, but only one has {odd}")
+        table = pd.concat([x.iloc[thinned(x)] for x in (positive, unlabeled)], ignore_index=True).infer_objects()
+        stride = thinned(unlabeled).step
+        kinds = {name: "text" if list(table) == ["text"] else _kind(table[name], stride) for name in table}
+        numbers = tuple(name for name in table if kinds[name] in ("number", "date"))
+        dates = tuple(name for name in table if kinds[name] == "date")
+        values = _numbers("the table", table, numbers, dates)
+        levels = {name: _levels(table[name]) for name in table if kinds[name] == "category"}
+        texts = {name: Tfidf.fit(table[name]) for name in table if kinds[name] == "text"}
+        encoder = cls(
+            scales=ColumnScales.fit(values),
+            texts={name: tfidf for name, tfidf in texts.items() if tfidf.terms},
+            columns=tuple(table),
+            numbers=numbers,
+            dates=dates,
+            flagged=tuple(name for name, missing in zip(numbers, np.isnan(values).any(0), strict=True) if missing),
+            categories=tuple((name, found) for name, found in levels.items() if found),
+        )
+        if not encoder.used:
+            raise ValueError(f"no column can be learned from: each of {list(table)} is an identifier or empty")
+        return encoder
+
+    def encode(self, name: str, x: Any) -> tuple[Any, None]:
+        table = self._table(name, x)
+        values = _numbers(name, table, self.numbers, self.dates)
+        flags = np.isnan(values[:, [self.numbers.index(column) for column in self.flagged]])
+        dense = [self.scales(values), flags]
+        indicators = [_indicators(table[column], levels) for column, levels in self.categories]
+        if not self.texts and sum(part.shape[1] for part in indicators) <= _MAX_DENSE_LEVELS:
+            return np.hstack([*dense, *(part.toarray() for part in indicators)], dtype=np.float32), None
+        # The other columns together get about the norm of one text.
+        weight = max(len(self.numbers) + len(self.categories), 1) ** -0.5
+        parts = [weight * scipy.sparse.csr_array(part, dtype=np.float32) for part in (*dense, *indicators)]
+        parts += [self.texts[column](table[column]) for column in sorted(self.texts)]
+        return scipy.sparse.hstack(parts, "csr", np.float32), None
+
+    def _table(self, name: str, x: Any) -> pd.DataFrame:
+        if isinstance(x, np.ndarray) and x.shape[1:] == (len(self.columns),):
+            x = pd.DataFrame(x, columns=list(self.columns))
+        if not isinstance(x, pd.DataFrame):
+            raise ValueError(f"{name} must be a table with the columns {self.used}, as in training")
+        table = _named(name, x)
+        if missing := [column for column in self.used if column not in table]:
+            raise ValueError(f"{name} lacks the columns {missing}, which the model was fitted on")
+        return table
+
+
+def _named(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    names = pd.Index([str(column).strip() for column in table.columns])
+    if names.has_duplicates:
+        raise ValueError(f"{name} has more than one column named {names[names.duplicated()][0]!r}")
+    return table.set_axis(names, axis=1)
+
+
+def _kind(column: pd.Series, stride: int) -> str:
+    cells = column.dropna()
+    distinct = cells.nunique()
+    if distinct == 0:
+        return "empty"
+    if types.is_datetime64_any_dtype(column) or types.infer_dtype(cells) in ("date", "datetime"):
+        return "date"
+    if _IDENTIFIER.search(str(column.name)) and distinct > len(cells) / 2:
+        return "identifier"
+    if types.is_numeric_dtype(column) or types.infer_dtype(cells) in ("decimal", "mixed-integer-float", "boolean"):
+        values = cells.to_numpy(np.float64)
+        counter = distinct == len(cells) and (values == values.round()).all() and np.ptp(values) < 2 * stride * distinct
+        return "identifier" if counter else "number"
+    words = _labels(cells.iloc[:: 1 + len(cells) // 2000]).str.count(r"\s+").mean() + 1
+    if words >= 3 and distinct > min(len(cells) / 5, 200):
+        return "text"
+    return "identifier" if distinct > 0.9 * len(cells) and words < 2 else "category"
+
+
+def _numbers(name: str, table: pd.DataFrame, numbers: tuple[str, ...], dates: tuple[str, ...]) -> np.ndarray:
+    values = np.empty((len(table), len(numbers)), order="F")
+    for i, column in enumerate(numbers):
+        try:
+            if column in dates:
+                since = pd.to_datetime(table[column], utc=True, format="ISO8601") - pd.Timestamp(0, tz="UTC")
+                values[:, i] = since.dt.total_seconds()
+            else:
+                values[:, i] = pd.to_numeric(table[column]).to_numpy(np.float64, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            held = "dates" if column in dates else "numbers"
+            raise ValueError(f"column {column!r} of {name} must hold {held}, as in training: {error}") from None
+        if np.isinf(values[:, i]).any():
+            raise ValueError(f"column {column!r} of {name} has infinite values")
+    return values
+
+
+def _labels(column: pd.Series) -> pd.Series:
+    """Cells as text, alike whether a reader took 3 for a string, an integer or a float."""
+    return column.astype("string").fillna("").str.strip().str.removesuffix(".0")
+
+
+def _levels(column: pd.Series) -> tuple[str, ...]:
+    counts = _labels(column).value_counts()
+    return tuple(sorted(counts.index[counts > 1]))
+
+
+def _indicators(column: pd.Series, levels: tuple[str, ...]) -> scipy.sparse.csr_array:
+    codes = pd.Index(levels, dtype="string").get_indexer(_labels(column))
+    known = codes >= 0
+    ends = np.concatenate([[0], np.cumsum(known)])
+    return scipy.sparse.csr_array((np.ones(ends[-1], np.float32), codes[known], ends), (len(codes), len(levels)))
