@@ -28,7 +28,7 @@ DATASETS = ["mnist", "rt", "imdb", "20news", "cifar10", "yelp"]
 LAMBDAS = [0.0, 1e-4, 2e-3, 0.05, 1.0]
 SHARES = [0.01, 0.03, 0.3]
 WRONG_PRIORS = {"0": [0.3, 0.4], "02": [0.4, 0.5]}  # by the classes that are positive
-SMALL_EPOCHS = {"mnist": 20, "rt": 10, "imdb": 5, "20news": 6, "cifar10": 3, "yelp": 2}
+SMALL_EPOCHS = {"mnist": 20, "rt": 8, "imdb": 6, "20news": 8, "cifar10": 3, "yelp": 1}
 
 
 class Cell(NamedTuple):
@@ -42,7 +42,9 @@ class Cell(NamedTuple):
 
 def cells():
     """Every cell, those that matter most first."""
-    table = [Cell(f"table/{d}/{m}", d, m) for d in DATASETS for m in METHODS if m != "genpu" or d in ("mnist", "cifar10")]
+    table = [
+        Cell(f"table/{d}/{m}", d, m) for d in DATASETS for m in METHODS if m != "genpu" or d in ("mnist", "cifar10")
+    ]
     first = [cell for cell in table if cell.dataset in ("mnist", "rt") or cell.method in ("pan", "nnpu")]
     extras = {}
     for d in ("mnist", "cifar10"):
@@ -91,6 +93,8 @@ def run(cell, seeds, epochs, folder):
     sample = datasets.hide_labels(y, labeled, sampling=sampling)
     data = pujax.Data.create(x[sample.positive], x[sample.unlabeled], sampling=sampling)
     method = methods.BY_NAME[cell.method](net=net_for(cell.dataset))
+    if cell.method == "pan" and isinstance(method.net, nets.TextCNN):
+        method = method.replace(discriminator_weight_decay=1e-2)  # chosen on a split of IMDB's training texts
     if isinstance(method, methods.PriorMethod):
         method = method.replace(prior=y.mean())  # the paper gives its baselines the true prior
     epoch_steps = len(x) // BATCH_SIZE
@@ -112,7 +116,9 @@ def run(cell, seeds, epochs, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", help="a folder of local copies; left out, the data sets are downloaded")
-    parser.add_argument("--budget", choices=["small", "paper"], default="small", help="paper: all cells, 5 × 200 epochs")
+    parser.add_argument(
+        "--budget", choices=["small", "paper"], default="small", help="paper: all cells, 5 × 200 epochs"
+    )
     parser.add_argument("--only", nargs="+", help="run the cells whose names start with one of these")
     parser.add_argument("--out", type=Path, default=CELLS, help="the folder of finished cells")
     args = parser.parse_args()
@@ -127,7 +133,9 @@ def main():
         args.out.mkdir(parents=True, exist_ok=True)
         path.with_suffix(".part").write_text(json.dumps(result) + "\n")
         path.with_suffix(".part").replace(path)
-        print(cell.name, "last epoch:", [curve[-1] for curve in result["accuracy"]], f"{result['seconds']} s", flush=True)
+        print(
+            cell.name, "last epoch:", [curve[-1] for curve in result["accuracy"]], f"{result['seconds']} s", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ class Shape(NamedTuple):
 
     def grid(self):
         """Midpoints shaped (*bins, d), fine enough for sums to stand for integrals."""
-        bins = 4096 if len(self.window) == 1 else 256
+        bins = 1024 if len(self.window) == 1 else 96
         axes = [lo + (hi - lo) * (np.arange(bins) + 0.5) / bins for lo, hi in self.window]
         return np.stack(np.meshgrid(*axes, indexing="ij"), -1)
 

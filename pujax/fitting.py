@@ -61,7 +61,9 @@ def fit(
     data = Data.create(pos, unl, sampling=sampling, scaling=scaling)
     batches = Batches(data, 0, batch_size)
     # Tracing alone finds a net that does not fit the rows.
-    jax.eval_shape(lambda: method.score(method.init(jax.random.key(0), batches)["classifier"].variables, batches.example))
+    jax.eval_shape(
+        lambda: method.score(method.init(jax.random.key(0), batches)["classifier"].variables, batches.example)
+    )
 
     keys = jax.random.split(checks.random_key(key), seeds)
     if isinstance(method, PriorMethod):

@@ -126,29 +126,33 @@ class ConvNet(nn.Module):
         x = x.reshape(*x.shape[:3], -1) * 4 - 2  # centres pixels that come in [0, 1]
         for features, size, stride in ((96, 3, 1), (96, 3, 2), (192, 1, 1), (10, 1, 1)):
             x = nn.relu(Conv(features, size, stride)(x))
-        return MLP(self.head, dropout=self.dropout)(x, train)
+        return MLP(self.head, batch_norm=True, dropout=self.dropout)(x, train)
 
 
 class TextCNN(nn.Module):
-    """The paper's text net: trained embeddings, convolutions of widths 5 and 3, then pooling over the text.
+    """The paper's text net: trained embeddings, convolutions of widths 5 and 3, and the mean over the text.
 
-    It reads token numbers, with 0 as padding, and padding never changes a score. Given texts, `pujax.fit` keeps
-    the `vocabulary - 1` commonest words, and the first `max_length` of those in each text.
+    It reads token numbers, with 0 as padding at the end, and padding never changes a score. Given texts, `pujax.fit`
+    keeps the `vocabulary - 1` commonest words, and the first `max_length` of those in each text. Training sees a
+    random stretch of `crop` tokens, which is quicker, and stops the net from knowing each labelled text by heart.
     """
 
     vocabulary: int = 10_000
-    max_length: int = 200
+    max_length: int = 300
     features: int = 100
-    word_dropout: float = 0.5
-    pooling: str = "mean"
-    spread: float = 0.1
+    crop: int = 48
 
     @nn.compact
     def __call__(self, tokens: Array, train: bool = False) -> Array:
+        if train and tokens.shape[1] > self.crop:
+            spare = jnp.maximum((tokens > 0).sum(1) - self.crop, 0)
+            start = jax.random.randint(self.make_rng("dropout"), spare.shape, 0, spare + 1)
+            tokens = jnp.take_along_axis(tokens, start[:, None] + jnp.arange(self.crop), 1)
         present = (tokens > 0)[..., None]
-        table = self.param("embedding", nn.initializers.normal(self.spread), (self.vocabulary, self.features))
-        x = table[tokens] * Dropout(self.word_dropout)(present.astype(table.dtype), train)
+        x = nn.Embed(self.vocabulary, self.features, embedding_init=nn.initializers.normal(0.02))(tokens) * present
         for size in (5, 3):
             x = nn.relu(Conv(self.features, size)(jnp.pad(x, ((0, 0), (size // 2, size // 2), (0, 0))))) * present
-        pooled = x.max(1) if self.pooling == "max" else x.sum(1) / jnp.maximum(present.sum(1), 1)
+        pooled = x.sum(1) / jnp.maximum(present.sum(1), 1)
+        # Unnormalised, the means differ so little that every logit saturates together before any text is told apart.
+        pooled = nn.BatchNorm(use_running_average=not train, momentum=0.9, use_bias=False)(pooled)
         return Dense(1)(pooled)[:, 0]

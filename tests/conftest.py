@@ -49,3 +49,12 @@ def compilations():
 
 def assert_trees_close(a, b, **tolerance):
     jax.tree.map(lambda x, y: np.testing.assert_allclose(x, y, **tolerance), a, b)
+
+
+def reviews(n, seed=0):
+    """Texts in which about a third of the words give the class away."""
+    rng = np.random.default_rng(seed)
+    y = rng.random(n) < 0.5
+    plain = ["the", "film", "plot", "was", "and", "actor", "scene", "it", "very", "a"]
+    marked = {True: ["good", "great", "fine", "moving", "fun"], False: ["bad", "dull", "poor", "slow", "flat"]}
+    return np.array([" ".join(rng.choice(plain + marked[label], rng.integers(8, 25))) for label in y], object), y

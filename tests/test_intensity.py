@@ -113,7 +113,7 @@ def test_a_narrow_peak_refines_the_grid():
     rng = np.random.default_rng(0)
     fitted = fit_intensity(np.r_[rng.random(2000), rng.normal(0.5, 0.001, 2000)], (0, 1))
     assert fitted(0.5) == pytest.approx(2000 * (1 + stats.norm.pdf(0, 0, 0.001)), rel=0.12)
-    np.testing.assert_allclose(fitted([0.1, 0.3, 0.8]), 2000, rtol=0.25)
+    assert relative_error(fitted(0.45 * T), 2000) < 0.2  # a kernel as narrow as the peak would give 0.38
 
 
 def test_empty_realisations_count_as_exposure():

@@ -1,5 +1,6 @@
 """From events to counts on a grid, split into folds that are independent of each other."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -56,17 +57,17 @@ def bin_events(
     if groups is not None and n and groups.max() + 1 >= FOLDS:
         fold_of = rng.permutation(groups.max() + 1)[groups] % FOLDS
 
-    at_random = rng.permutation(min(n, _CHUNK)) % FOLDS
+    at_random = size * (rng.permutation(min(n, _CHUNK)) % FOLDS)
     total, squares = np.zeros((2, FOLDS * size))
     cells = np.empty(n if groups is not None else 0, np.int64)
     step = max(_CHUNK, 4 * size)
     for start in range(0, n, step):
         rows = slice(start, start + step) if order is None else order
         cell = _cells(lattice.spread(window.to_unit([column[rows] for column in columns]), rng), bins)
-        fold = at_random[: len(cell)] if len(cell) <= _CHUNK else np.resize(at_random, len(cell))
+        offset = at_random[: len(cell)] if len(cell) <= _CHUNK else np.resize(at_random, len(cell))
         if groups is not None:
             cells[rows] = cell
-        cell += size * (fold if fold_of is None else np.where(fold_of[rows] < 0, fold, fold_of[rows]))
+        cell += offset if fold_of is None else np.where(fold_of[rows] < 0, offset, size * fold_of[rows])
         weight = None if weights is None else weights[rows]
         total += (counted := np.bincount(cell, weight, len(total)))
         if weight is not None or pile_weight is not None:
@@ -91,14 +92,14 @@ def block_numbers(bins: int, d: int, blocks: int) -> np.ndarray:
 
 
 def _has_piles(sample: np.ndarray, lattice: Lattice) -> bool:
-    tied = sample.size and (np.diff(np.sort(sample[0])) < 1e-9).any()
+    tied = np.mean(np.diff(np.sort(sample[0])) < 1e-9) > 0.001 if sample.shape[1] > 1 else False
     return bool(tied and Sites.find(sample, lattice).piled.any())
 
 
 def _cells(points: np.ndarray, bins: int) -> np.ndarray:
     # The nudge keeps a point on a cell's edge in the same cell whatever the units.
     index = np.add(np.multiply(points, bins, out=points), 1e-4, out=points).astype(np.int64)
-    return np.ravel_multi_index(tuple(index), (bins,) * len(index), mode="clip")
+    return functools.reduce(lambda cell, axis: cell * bins + axis, index.clip(0, bins - 1, out=index))
 
 
 def _group_counts(groups: np.ndarray, cells: np.ndarray, weights: np.ndarray | None, size: int) -> GroupCounts:

@@ -14,10 +14,10 @@ from pujax.intensity.smoothers import Counts, Smoother
 from pujax.parallel import Runs
 
 SMOOTHERS: dict[str, Smoother] = {
-    "pmd": smoothers.pmd_paths,
-    "rkhs": rivals.rkhs_paths,
-    "link": rivals.link_paths,
-    "neural": rivals.neural_paths,
+    "pmd": Smoother(smoothers.pmd_paths, plain_paths=2),
+    "rkhs": Smoother(rivals.rkhs_paths),
+    "link": Smoother(rivals.link_paths),
+    "neural": Smoother(rivals.neural_paths),
 }
 _UNDERSMOOTHING = 1  # stops further along each path, so that bias is small beside the spread
 
@@ -69,7 +69,9 @@ def _reweighted(evidence: Evidence, resamples: int, rng: np.random.Generator) ->
     if evidence.groups is not None and evidence.groups.group.max(initial=0) + 1 >= FOLDS:
         group, cell, value = evidence.groups
         place = np.array(np.unravel_index(cell, (evidence.group_bins,) * d)) // (evidence.group_bins // bins)
-        by_group = scipy.sparse.csr_array((value, (group, np.ravel_multi_index(tuple(place), total.shape))), (group.max() + 1, total.size))
+        by_group = scipy.sparse.csr_array(
+            (value, (group, np.ravel_multi_index(tuple(place), total.shape))), (group.max() + 1, total.size)
+        )
         weights = rng.exponential(size=(resamples, by_group.shape[0]))
         empty = rng.gamma(evidence.realisations - by_group.shape[0], size=resamples)
         watched = (weights.sum(1) + empty) / evidence.realisations

@@ -13,15 +13,15 @@ from jax import Array
 from pujax import checks
 from pujax.intensity import smoothers
 from pujax.intensity.binning import FOLDS, bin_events, block_numbers, coarsen
-from pujax.intensity.effort import checked_weights, effort_on_grid
 from pujax.intensity.bootstrap import Evidence, smoother_named
+from pujax.intensity.effort import checked_weights, effort_on_grid
 from pujax.intensity.result import Intensity
 from pujax.intensity.smoothers import Counts, Smoother
 from pujax.intensity.windows import Window
+from pujax.parallel import Runs
 
 GRIDS = {1: (256, 2048), 2: (64, 192), 3: (24, 48)}  # cells an axis: the first try, and the finer one
 MAX_BINS = {1: 4096, 2: 384, 3: 72}
-_REFINING_GAIN = 3.0  # nats of held-out likelihood from the two narrowest kernels
 
 
 def fit_intensity(
@@ -79,8 +79,8 @@ def fit_intensity(
             held = _by_blocks(held, blocks)
         held = Counts(*(np.asarray(x, np.float32) for x in held))
         widths = smoothers.narrowing_widths(size, binned.lattice.step / 2)
-        shape, mixture, gain = jax.device_get(_cross_validate(smoother, held, widths))
-        if gain < _REFINING_GAIN or method != "pmd":
+        shape, mixture, too_coarse = _cross_validate(smoother, held, widths)
+        if not too_coarse or method != "pmd":
             break
     realisations = named if callable(exposure) else max(named, round(exposure))
     counts = Counts(*(x.sum(0) for x in held))
@@ -88,17 +88,28 @@ def fit_intensity(
     return Intensity.matching(shape, unit * total.sum(), coarsen(effort, size, d), window, evidence)
 
 
-@partial(jax.jit, static_argnums=0)
-def _cross_validate(smoother: Smoother, held: Counts, widths: Array) -> tuple[Array, Array, Array]:
+def _cross_validate(smoother: Smoother, held: Counts, widths: np.ndarray) -> tuple[Any, Any, Any]:
     """Fit every candidate to every fold and to all the events, and blend the latter by the folds' scores."""
-    whole = jax.tree.map(lambda x: x.sum(0), held)
-    keep = 1 - jnp.eye(FOLDS + 1, FOLDS)  # the last row holds nothing out
-    training = jax.tree.map(lambda x: jnp.tensordot(keep, x, 1, precision="highest"), held)
-    rates = jax.vmap(lambda counts: smoothers.candidates(smoother, counts, widths))(training)
-    scores = jax.vmap(smoothers.held_out_scores)(rates[:-1], held).sum(0)
-    mixture = smoothers.mixture(scores, whole)
+    held = Counts(*(np.concatenate([x, np.zeros_like(x[:1])]) for x in held))  # the last fold holds nothing out
+    whole = Counts(*(x.sum(0) for x in held))
+    training = Counts(*(np.maximum(total - x, 0) for total, x in zip(whole, held, strict=True)))
+    rates, scores = Runs((training, held), run_bytes=whole.total.nbytes).read(_fit_fold, widths, smoother=smoother)
+    return jax.device_get(_choose(smoother, rates[-1], scores.sum(0), whole))
+
+
+def _fit_fold(fold: tuple[Counts, Counts], widths: Array, smoother: Smoother) -> tuple[Array, Array]:
+    rates = smoothers.candidates(smoother, fold[0], widths)
+    return rates, smoothers.held_out_scores(rates, fold[1])
+
+
+@partial(jax.jit, static_argnums=0)
+def _choose(smoother: Smoother, rates: Array, scores: Array, whole: Counts) -> tuple[Array, Array, Array]:
+    mixture = smoothers.mixture(smoother, scores, whole)
+    rate = smoothers.blend(rates, mixture)
+    # The grid is too coarse if the two narrowest kernels still gain a few nats, and the rate bends within a few cells.
     gain = (scores[:, -2:].max() - scores[:, :-2].max()) / whole.mean_weight
-    return smoothers.blend(rates[-1], mixture), mixture, gain
+    bend = jnp.sum(smoothers.curvature(rate) ** 2 * whole.exposure) / jnp.sum(rate**2 * whole.exposure)
+    return rate, mixture, (gain > 3) & (bend > 0.03**2)
 
 
 def _grids(d: int, bins: int | None, blocks: int | None) -> tuple[int, ...]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from flax import struct
-from scipy import ndimage, stats
+from scipy import ndimage
 from scipy.special import xlogy
 
 from pujax import checks
@@ -103,6 +103,8 @@ class Intensity(struct.PyTreeNode):
 
         On the events that it was fitted to, `shape_pvalue` is too kind.
         """
+        from scipy import stats  # half a second to import, which a fit should not wait for
+
         unit = self.window.to_unit(self.window.events(events))[:1]
         if unit.size < 2 or not self.values.any():
             raise ValueError("check needs at least 2 events, and a rate that is not zero")

@@ -4,7 +4,7 @@ The grid covers the unit box. A rate is per unit of `Counts.exposure`, which hol
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ from jax import Array
 
 from pujax import pmd
 
-_TEMPERATURE = 4.0  # held-out scores are noisy, so candidates a few nats behind still deserve a say
+_TEMPERATURE = 3.0  # held-out scores are noisy, so candidates a few nats behind still deserve a say
 _TINY = 1e-20
 
 
@@ -32,9 +32,10 @@ class Counts(NamedTuple):
         return jnp.full(self.total.shape, jnp.maximum(self.total.sum(), 1e-3) / (self.exposure.sum() + _TINY))
 
 
-class Smoother(Protocol):
-    def __call__(self, counts: Counts, widths: Array) -> Array:
-        """Rates shaped (paths, stops, *grid), rougher along each path, from `widths` shaped (levels, d)."""
+class Smoother(NamedTuple):
+    # From counts and widths shaped (levels, d) to rates shaped (paths, stops, *grid), rougher along each path.
+    paths: Callable[[Counts, Array], Array]
+    plain_paths: int = 0  # this many at the start are preferred, until the events say otherwise
 
 
 def narrowing_widths(bins: int, floor: np.ndarray) -> np.ndarray:
@@ -97,11 +98,12 @@ def pmd_paths(counts: Counts, widths: Array) -> Array:
 
     # Short steps act as a kernel estimate does, long ones as a kernel of high order, and gated ones adapt.
     flat, d = counts.flat_rate, counts.total.ndim
-    paths = jax.vmap(path, (0, 0, None))(jnp.array([0.12, 1, 1, 1]), jnp.array([0.0, 0, 2, 4]), jnp.ones(d))
+    step_sizes, thresholds = jnp.array([(0.12, 0), (1, 0), *([(1, 2), (1, 5)] if d == 1 else [(1, 4)]), (1, 14)]).T
+    paths = jax.vmap(path, (0, 0, None))(step_sizes, thresholds, jnp.ones(d))
     if d == 1:
         return paths
-    along_each_axis = jax.vmap(path, (None, None, 0))(jnp.array(1.0), jnp.array(1.5), 1 + 2 * jnp.eye(d))
-    return jnp.concatenate([paths, along_each_axis])
+    wider_on_one_axis = jax.vmap(path, (None, None, 0))(jnp.array(1.0), jnp.array(1.5), 1 + 2 * jnp.eye(d))
+    return jnp.concatenate([paths, wider_on_one_axis])
 
 
 def candidates(smoother: Smoother, counts: Counts, widths: Array) -> Array:
@@ -109,7 +111,7 @@ def candidates(smoother: Smoother, counts: Counts, widths: Array) -> Array:
 
     Half an event is spread evenly, so that no event anywhere is impossible.
     """
-    rates, grid = smoother(counts, widths), tuple(range(2, 2 + counts.total.ndim))
+    rates, grid = smoother.paths(counts, widths), tuple(range(2, 2 + counts.total.ndim))
     rates = jnp.concatenate([jnp.ones_like(rates[:, :1]), jnp.nan_to_num(rates, posinf=0.0)], 1)
     shapes = rates / (jnp.sum(rates * counts.exposure, grid, keepdims=True) + _TINY)
     spread = counts.mean_weight / (2 * counts.total.sum() + counts.mean_weight)
@@ -125,16 +127,21 @@ def held_out_scores(rates: Array, held: Counts) -> Array:
     return jnp.sum(held.total * jnp.log(shapes / shapes.mean((0, 1))), grid)
 
 
-def mixture(scores: Array, counts: Counts) -> Array:
+def mixture(smoother: Smoother, scores: Array, counts: Counts) -> Array:
     """Weights for the candidates. With a handful of events the scores say little, and a prior prefers smoothness."""
     events = counts.total.sum() / counts.mean_weight + _TINY
-    log_prior = -2 * jnp.arange(scores.shape[1]) / jnp.maximum(events, 0.5)
+    path, stop = jnp.indices(scores.shape)
+    log_prior = 2.0 * (path < smoother.plain_paths) - 3 * stop / jnp.maximum(events, 0.5) ** 1.5
     return jax.nn.softmax(scores / (_TEMPERATURE * counts.mean_weight) + log_prior, axis=None)
 
 
 def blend(rates: Array, weights: Array) -> Array:
     """The weighted mean of the candidates, sharpened to undo the blur of binning and of linear interpolation."""
     rate = jnp.tensordot(weights, rates, 2, precision="highest")
+    return rate * jnp.exp(-jnp.clip(curvature(rate) / (8 * rate + _TINY), -0.1, 0.1))
+
+
+def curvature(rate: Array) -> Array:
+    """Second differences, summed over the axes."""
     axes = range(rate.ndim)
-    curvature = sum(jnp.pad(jnp.diff(rate, 2, axis), [(int(a == axis),) * 2 for a in axes]) for axis in axes)
-    return rate * jnp.exp(-jnp.clip(curvature / (8 * rate + _TINY), -0.1, 0.1))
+    return jnp.stack([jnp.pad(jnp.diff(rate, 2, axis), [(int(a == axis),) * 2 for a in axes]) for axis in axes]).sum(0)

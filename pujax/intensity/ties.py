@@ -58,7 +58,7 @@ class Sites(NamedTuple):
         """Which sites hold far more than rounding explains. None do, unless the excess is plain overall."""
         piles = self.count > 1 + 3 * self.beside + 3 * np.sqrt(self.beside)
         tied, by_chance = self.count @ (self.count - 1), self.count @ self.beside
-        return piles & (tied - by_chance > 4 * np.sqrt(by_chance))
+        return piles & (tied - by_chance > 4 * np.sqrt(by_chance) + 0.002 * len(self.of_point))
 
 
 def _axis_lattice(values: np.ndarray) -> tuple[float, bool, float]:

@@ -32,7 +32,9 @@ class Window:
         if np.iterable(window) and not any(np.ndim(end) for end in window):
             window = [window]
         if not np.iterable(window) or not 1 <= len(window) <= 3 or any(np.shape(pair) != (2,) for pair in window):
-            raise ValueError(f"window must be (lo, hi), one such pair for each of up to 3 axes, or a polygon: {window!r}")
+            raise ValueError(
+                f"window must be (lo, hi), one such pair for each of up to 3 axes, or a polygon: {window!r}"
+            )
         lo, hi, origins = zip(*(_axis(i, *pair, time_unit) for i, pair in enumerate(window)), strict=True)
         return cls(lo, hi, origins, time_unit)
 
@@ -104,7 +106,9 @@ class Window:
         part = part or self
         edges = np.linspace(self.lo, self.hi, bins + 1).T
         if part.polygon is None:
-            offsets = [0.0 if o is None else self._elapsed(o, mine) for o, mine in zip(part.origins, self.origins, strict=True)]
+            offsets = [
+                0.0 if o is None else self._elapsed(o, mine) for o, mine in zip(part.origins, self.origins, strict=True)
+            ]
             ends = self.to_unit(list(np.transpose([part.lo, part.hi]) + np.array(offsets)[:, None])) * bins
             return np.prod(np.meshgrid(*[np.diff(np.clip(np.arange(bins + 1), *e)) for e in ends], indexing="ij"), 0)
         shapely, shape = checks.extra("shapely", "polygons"), part.shape
@@ -154,4 +158,6 @@ def _axis(axis: int, lo: Any, hi: Any, time_unit: str) -> tuple[float, float, st
 def _refuse(reason: str, bad: np.ndarray, events: Any) -> None:
     rows = np.flatnonzero(bad)
     first = np.asarray(events)[rows[0]] if len(bad) > 1 else events
-    raise ValueError(f"{len(rows)} of {len(bad)} events are {reason}: rows {rows[:5].tolist()}, the first being {first}")
+    raise ValueError(
+        f"{len(rows)} of {len(bad)} events are {reason}: rows {rows[:5].tolist()}, the first being {first}"
+    )

@@ -14,6 +14,17 @@ BY_NAME: dict[str, type[Method]] = {
 }
 
 __all__ = [
-    "AGAN", "BY_NAME", "NNPU", "NNPUSB", "PAN", "PMPU", "UPU", "GenPU",
-    "Method", "Naive", "PriorMethod", "RiskMethod", "Supervised",
+    "AGAN",
+    "BY_NAME",
+    "NNPU",
+    "NNPUSB",
+    "PAN",
+    "PMPU",
+    "UPU",
+    "GenPU",
+    "Method",
+    "Naive",
+    "PriorMethod",
+    "RiskMethod",
+    "Supervised",
 ]
