@@ -8,13 +8,14 @@ if TYPE_CHECKING:
     from pujax.data import Data
     from pujax.fitting import fit
     from pujax.intensity import Intensity, fit_intensity
-    from pujax.model import Model, predict, predict_proba, scores
+    from pujax.model import Model, evaluate, predict, predict_proba, predict_unlabeled, scores
 
 __all__ = [
     "Data",
     "Intensity",
     "Model",
     "datasets",
+    "evaluate",
     "fit",
     "fit_intensity",
     "methods",
@@ -25,6 +26,7 @@ __all__ = [
     "pmd",
     "predict",
     "predict_proba",
+    "predict_unlabeled",
     "prior",
     "scores",
     "training",
@@ -34,7 +36,7 @@ _HOMES = {
     "Data": "data",
     "fit": "fitting",
     **dict.fromkeys(("Intensity", "fit_intensity"), "intensity"),
-    **dict.fromkeys(("Model", "predict", "predict_proba", "scores"), "model"),
+    **dict.fromkeys(("Model", "evaluate", "predict", "predict_proba", "predict_unlabeled", "scores"), "model"),
 }
 
 

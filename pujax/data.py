@@ -14,6 +14,7 @@ from pujax import checks
 from pujax.sparse import SparseRows
 
 Sampling = Literal["single", "case-control"]
+_MOST_REVIEWED = 5000
 
 
 class Scaling(struct.PyTreeNode):
@@ -52,15 +53,21 @@ class Folds(struct.PyTreeNode):
     def n_train(self) -> int:
         return len(self.order) - self.n_held
 
+    @property
+    def n_reviewed(self) -> int:
+        """How many held-out rows are scored after each epoch."""
+        return min(self.n_held, _MOST_REVIEWED)
+
     def held_out(self, fold: ArrayLike) -> Array:
-        return self._at(fold, jnp.arange(self.n_held))
+        return self.order[self.places(fold, jnp.arange(self.n_held))]
 
     def training(self, fold: ArrayLike, words: Array) -> Array:
         """A training row for each random word. `randint` would take two words, to remove a bias of n/2³²."""
-        return self._at(fold, self.n_held + (words % self.n_train).astype(jnp.int32))
+        return self.order[self.places(fold, self.n_held + (words % self.n_train).astype(jnp.int32))]
 
-    def _at(self, fold: ArrayLike, positions: Array) -> Array:
-        return self.order[(fold * self.n_held + positions) % len(self.order)]
+    def places(self, fold: Any, positions: Any) -> Any:
+        """Where in `order` a fold's rows are, counting from its first held-out row."""
+        return (fold * self.n_held + positions) % len(self.order)
 
 
 class Data(struct.PyTreeNode):
@@ -95,7 +102,7 @@ class Data(struct.PyTreeNode):
 
         def shuffled(start: int, n: int) -> Folds:
             # A small set gives up to a fifth, and a large one no more than a review can use.
-            n_held = -(-n // folds) if folds else int(np.clip(n // 10, max(1, min(n // 5, 100)), 10_000))
+            n_held = -(-n // folds) if folds else int(np.clip(n // 10, max(1, min(n // 5, 100)), _MOST_REVIEWED))
             return Folds(jax.device_put((start + shuffler.permutation(n)).astype(np.int32)), n_held)
 
         n_pos, n_unl = positive.shape[0], unlabeled.shape[0]

@@ -43,17 +43,7 @@ def train_many(
     Run i holds out fold i. `method` may be a `parallel.grid`, which puts its own axis before the seeds'.
     Without `steps`, each run stops by itself, and its history is NaN from then on.
     """
-    sweep = np.broadcast_shapes(*map(np.shape, jax.tree.leaves(method)))
-    shape = (*sweep, len(keys))
-    inputs = (
-        np.broadcast_to(jax.random.key_data(keys), (*shape, 2)).reshape(-1, 2),
-        jax.tree.map(lambda leaf: np.broadcast_to(np.asarray(leaf, np.float32)[..., None], shape).ravel(), method),
-        np.broadcast_to(np.arange(len(keys), dtype=np.int32), shape).ravel(),
-    )
-    first = jax.tree.map(lambda leaf: leaf[0], inputs)
-    runs = Runs(inputs, result_bytes(_start, first, data, batch_size=batch_size))
-    runs.update(_start, data, batch_size=batch_size)
-
+    runs = start_runs(keys, method, data, batch_size)
     epoch_steps = epoch_steps or training.default_epoch_steps(data, batch_size)
     lengths = training.epoch_lengths(steps or MAX_EPOCHS * epoch_steps, epoch_steps)
     active, history = np.ones(runs.count, bool), []
@@ -66,7 +56,25 @@ def train_many(
         if not active.any():
             break
     result = runs.read(_result).replace(history=jax.tree.map(lambda *rows: np.stack(rows, 1), *history))
-    return jax.tree.map(lambda leaf: leaf.reshape(*shape, *leaf.shape[1:]), result)
+    return jax.tree.map(lambda leaf: leaf.reshape(*_runs_shape(keys, method), *leaf.shape[1:]), result)
+
+
+def start_runs(keys: Array, method: Method, data: Data, batch_size: int) -> Runs:
+    """A run for each key and each method of a grid, before the first step."""
+    shape = _runs_shape(keys, method)
+    inputs = (
+        np.broadcast_to(jax.random.key_data(keys), (*shape, 2)).reshape(-1, 2),
+        jax.tree.map(lambda leaf: np.broadcast_to(np.asarray(leaf, np.float32)[..., None], shape).ravel(), method),
+        np.broadcast_to(np.arange(len(keys), dtype=np.int32), shape).ravel(),
+    )
+    first = jax.tree.map(lambda leaf: leaf[0], inputs)
+    runs = Runs(inputs, result_bytes(_start, first, data, batch_size=batch_size))
+    runs.update(_start, data, batch_size=batch_size)
+    return runs
+
+
+def _runs_shape(keys: Array, method: Method) -> tuple[int, ...]:
+    return (*np.broadcast_shapes(*map(np.shape, jax.tree.leaves(method))), len(keys))
 
 
 def _start(run: tuple[Array, Method, Array], data: Data, batch_size: int) -> State:

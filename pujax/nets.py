@@ -15,6 +15,9 @@ from jax import Array
 from pujax.sparse import SparseRows
 
 
+WIDE = 50  # features; past this many, rows are taken to repeat themselves as pixels do
+
+
 class Dropout(nn.Module):
     """Dropout whose mask hashes a counter, because a threefry draw for each unit outweighs a small layer."""
 
@@ -97,6 +100,22 @@ class MLP(nn.Module):
         return Dense(1)(x)[:, 0]
 
 
+class TableNet(nn.Module):
+    """An MLP for standardised tables. Ramps over the first `numbers` columns let it bend sharply in each, as trees do."""
+
+    numbers: int
+    hidden: tuple[int, ...] = (128, 128)
+    ramps: int = 8
+
+    @nn.compact
+    def __call__(self, x: Array, train: bool = False) -> Array:
+        x = x.reshape(len(x), -1)
+        if self.numbers < WIDE:
+            past_knots = x[:, : self.numbers, None] - jnp.linspace(-2, 3, self.ramps)
+            x = jnp.concatenate([x, jnp.clip(past_knots * self.ramps / 5, -0.5, 0.5).reshape(len(x), -1)], 1)
+        return MLP(self.hidden, dropout=0.3, input_dropout=0.1)(x, train)
+
+
 class AutoMLP(nn.Module):
     """The default net: the paper's MLP for wide rows, a small one for a few columns, and linear if sparse.
 
@@ -107,7 +126,7 @@ class AutoMLP(nn.Module):
     def __call__(self, x: Array, train: bool = False) -> Array:
         if isinstance(x, SparseRows):
             return MLP(())(x, train)
-        return (MLP(input_dropout=0.3) if x[0].size >= 50 else MLP((128, 128)))(x, train)
+        return (MLP(input_dropout=0.3) if x[0].size >= WIDE else MLP((128, 128)))(x, train)
 
 
 class ConvNet(nn.Module):

@@ -35,3 +35,8 @@ def cut_at_share(pos: Array, unl: Array, share: ArrayLike, labeled_share: ArrayL
     cuts = jnp.sort(unl)
     pos_above, unl_above = (1 - jnp.searchsorted(jnp.sort(x), cuts, side="right") / x.size for x in (pos, unl))
     return cuts[jnp.argmin(jnp.abs(population_mean(pos_above, unl_above, labeled_share) - share))]
+
+
+def unlabeled_share(prior: ArrayLike, labeled_share: ArrayLike) -> Array:
+    """U's share of positives, from the population's."""
+    return jnp.clip(jnp.subtract(prior, labeled_share) / jnp.subtract(1, labeled_share), 1e-4, 1 - 1e-4)

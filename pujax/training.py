@@ -58,7 +58,7 @@ class State(struct.PyTreeNode):
     fold: Array
     step: Array
     last: Snapshot
-    chosen: Snapshot  # without negatives; see `end_epoch`
+    chosen: Snapshot  # without negatives; see `choose`
     best_merit: Array
     best_epoch: Array
     diverged: Array
@@ -79,7 +79,7 @@ def init(key: Array, method: Method, data: Data, batch_size: int = 64, fold: Arr
     init_key, step_key = jax.random.split(key)
     players = method.init(init_key, Batches(data, fold, batch_size))
     zero = jnp.zeros((), jnp.int32)
-    held = jnp.zeros(data.positive.n_held), jnp.zeros(data.unlabeled.n_held)
+    held = jnp.zeros(data.positive.n_reviewed), jnp.zeros(data.unlabeled.n_reviewed)
     blank = Snapshot(players["classifier"].variables, jnp.float32(0), zero, *held)
     return State(
         method=jax.tree.map(jnp.float32, method),
@@ -113,53 +113,41 @@ def advance(state: State, data: Data, n: ArrayLike) -> tuple[State, Info]:
     return state.replace(players=players, step=state.step + n), jax.tree.map(lambda total: total / n, totals)
 
 
-def end_epoch(state: State, data: Data, monitor: Monitor | None = None) -> tuple[State, Info]:
-    """Score the held-out rows, update the chosen epoch, and check for divergence.
+def review(state: State, data: Data) -> State:
+    """End an epoch: score the held-out rows into `state.last`, and check for divergence."""
+    method, variables = state.method, state.players["classifier"].variables
+    held = [folds.held_out(state.fold)[: folds.n_reviewed] for folds in (data.positive, data.unlabeled)]
+    pos, unl = jnp.split(score_rows(method, variables, data.rows, jnp.concatenate(held)), [len(held[0])])
+    threshold = jnp.float32(method.threshold(pos, unl, data.labeled_share))
+    last = Snapshot(variables, threshold, state.last.epoch + 1, pos - threshold, unl - threshold)
+    finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves((state.players, pos, unl))]).all()
+    return state.replace(players=method.end_epoch(state.players), last=last, diverged=state.diverged | ~finite)
 
-    The chosen epoch is the latest whose proxy accuracy is within one standard error of the best so far.
+
+def choose(state: State, data: Data) -> tuple[State, Info]:
+    """Make `state.chosen` the latest epoch whose proxy accuracy is within one standard error of the best.
+
     The plain maximum would pick an early epoch whenever the few held-out positives happened to favour it.
     """
-    variables = state.players["classifier"].variables
-
-    def score(rows: Rows, index: Array | None = None) -> Array:
-        return score_rows(state.method, variables, rows, index)
-
-    held = data.positive.held_out(state.fold), data.unlabeled.held_out(state.fold)
-    pos, unl = jnp.split(score(data.rows, jnp.concatenate(held)), [data.positive.n_held])
-    threshold = jnp.float32(state.method.threshold(pos, unl, data.labeled_share))
-    pos, unl = pos - threshold, unl - threshold
-    last = Snapshot(variables, threshold, state.last.epoch + 1, pos, unl)
-    finite = [jnp.isfinite(leaf).all() for leaf in jax.tree.leaves((state.players, pos, unl))]
-    diverged = state.diverged | ~jnp.stack(finite).all()
-
-    prior = state.method.selection_prior
-    merit = metrics.proxy_accuracy(pos, unl, prior, data.labeled_share)
-    recall = jnp.mean(pos > 0)
+    pos, unl, prior = state.last.held_pos, state.last.held_unl, state.method.selection_prior
+    merit, recall = metrics.proxy_accuracy(pos, unl, prior, data.labeled_share), jnp.mean(pos > 0)
     noise = 2 * prior * jnp.sqrt((recall * (1 - recall) + 1 / pos.size) / pos.size)
-    keep = ~diverged & (merit >= state.best_merit - noise)
-    improved = ~diverged & (merit > state.best_merit)
-    record = {
-        "step": state.step,
-        "proxy_accuracy": merit,
-        "recall": recall,
-        "prior": population_mean(1.0, bbe(pos, unl), data.labeled_share),
-        **(monitor(lambda rows: score(rows) - threshold) if monitor is not None else {}),
-    }
+    keep, improved = (~state.diverged & (merit > state.best_merit - slack) for slack in (noise, 0))
+    estimate = population_mean(1.0, bbe(pos, unl), data.labeled_share)
     return state.replace(
-        players=state.method.end_epoch(state.players),
-        last=last,
-        chosen=jax.tree.map(lambda new, old: jnp.where(keep, new, old), last, state.chosen),
+        chosen=jax.tree.map(lambda new, old: jnp.where(keep, new, old), state.last, state.chosen),
         best_merit=jnp.where(improved, merit, state.best_merit),
-        best_epoch=jnp.where(improved, last.epoch, state.best_epoch),
-        diverged=diverged,
-    ), record
+        best_epoch=jnp.where(improved, state.last.epoch, state.best_epoch),
+    ), {"proxy_accuracy": merit, "recall": recall, "prior": estimate}
 
 
 def run_epoch(state: State, data: Data, n: ArrayLike, monitor: Monitor | None = None) -> tuple[State, Info]:
-    """`advance`, then `end_epoch`."""
-    state, info = advance(state, data, n)
-    state, record = end_epoch(state, data, monitor)
-    return state, info | record
+    """`advance`, `review` and `choose`. Returns the epoch's line of the history too."""
+    state, losses = advance(state, data, n)
+    state, record = choose(review(state, data), data)
+    if monitor is not None:
+        record |= monitor(lambda rows: score_rows(state.method, state.last.variables, rows) - state.last.threshold)
+    return state, {"step": state.step, **losses, **record}
 
 
 def train(

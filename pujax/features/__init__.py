@@ -10,9 +10,10 @@ import scipy.sparse
 from pujax.features.arrays import ArrayEncoder, SparseEncoder, as_array, as_sparse
 from pujax.features.tables import TableEncoder
 from pujax.features.text import TokenEncoder
+from pujax.features.topics import TopicEncoder
 from pujax.nets import TextCNN
 
-Encoder = ArrayEncoder | SparseEncoder | TableEncoder | TokenEncoder
+Encoder = ArrayEncoder | SparseEncoder | TableEncoder | TokenEncoder | TopicEncoder
 
 
 def as_rows(name: str, x: Any) -> Any:
@@ -31,7 +32,7 @@ def take(rows: Any, index: slice | np.ndarray) -> Any:
     return rows.iloc[index] if isinstance(rows, pd.DataFrame) else rows[index]
 
 
-def fit_encoder(positive: Any, unlabeled: Any, net: nn.Module, scale: bool = True) -> Encoder:
+def fit_encoder(positive: Any, unlabeled: Any, net: nn.Module | None, scale: bool = True) -> Encoder:
     """The encoder that suits two results of `as_rows` and the net that will read them."""
     tables = [isinstance(x, pd.DataFrame) for x in (positive, unlabeled)]
     if any(tables) and not all(tables):

@@ -7,6 +7,7 @@ import scipy.sparse
 from flax import struct
 
 from pujax.data import Scaling
+from pujax.nets import WIDE
 
 _SAMPLE_ROWS = 50_000  # enough to place and scale a column
 _BLOCK_VALUES = 2**18  # scaled at a time, so that float64 working copies stay in cache
@@ -97,7 +98,7 @@ class ArrayEncoder(struct.PyTreeNode):
             return cls(None, None, shape)
         rows = np.concatenate([x[thinned(x)] for x in (positive, unlabeled)])
         low, high = rows.min(0).astype(np.float64), rows.max(0).astype(np.float64)
-        if len(shape) > 1 or (low.max() == low.min() == 0 and np.median(high) >= 0.9 * high.max()):
+        if len(shape) > 1 or (shape[0] >= WIDE and np.median(low) == low.min() == 0 and np.median(high) >= 0.9 * high.max()):
             return cls(np.asarray(1 / (max(high.max(), -low.min()) or 1.0), np.float32), None, shape)
         if rows.dtype == np.uint8:
             return cls((1 / np.maximum(high, 1)).astype(np.float32), None, shape)

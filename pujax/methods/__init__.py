@@ -1,6 +1,7 @@
 """The PU methods, and their names in `pujax.fit`."""
 
 from pujax.methods.agan import AGAN
+from pujax.methods.averaged import AveragedMethod, Bounded, Tandem
 from pujax.methods.base import Method, PriorMethod, RiskMethod
 from pujax.methods.genpu import GenPU
 from pujax.methods.naive import Naive, Supervised
@@ -10,7 +11,7 @@ from pujax.methods.pmpu import PMPU
 from pujax.methods.upu import UPU
 
 BY_NAME: dict[str, type[Method]] = {
-    method.__name__.lower(): method for method in (PAN, AGAN, UPU, NNPU, NNPUSB, GenPU, PMPU, Naive, Supervised)
+    method.__name__.lower(): method for method in (PAN, AGAN, UPU, NNPU, NNPUSB, GenPU, PMPU, Naive, Supervised, Bounded, Tandem)
 }
 
 __all__ = [
@@ -21,10 +22,13 @@ __all__ = [
     "PAN",
     "PMPU",
     "UPU",
+    "AveragedMethod",
+    "Bounded",
     "GenPU",
     "Method",
     "Naive",
     "PriorMethod",
     "RiskMethod",
     "Supervised",
+    "Tandem",
 ]

@@ -1,0 +1,130 @@
+"""`pujax.fit(positive, unlabeled)`, with nothing else, on real data and beside its peers.
+
+    python benchmarks/default.py --data FOLDER [--parts paper tables priors ablation] [--draws 3] [--develop]
+
+With --develop the test rows are left alone, and the last fifth of the training rows stands in for them.
+"""
+
+import argparse
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.model_selection import train_test_split
+
+import pujax
+from pujax import datasets
+
+import ablations
+import peers
+from report import machine, publish
+
+PAPER = {"mnist": 96.4, "imdb": 78.8, "20news": 81.0, "rt": 64.1}
+TABLES = ["adult", "mammography", "phoneme"]
+
+
+def split(name, args):
+    """Training rows and labels, then test rows and labels."""
+    if name in TABLES:
+        table = pd.read_parquet(args.data / "tables" / f"{name}.parquet").drop(columns="split", errors="ignore")
+        y = table.pop("label").to_numpy() == 1
+        x, x_test, y, y_test = train_test_split(table, y, test_size=0.3, stratify=y, random_state=0)
+    else:
+        x, y, x_test, y_test, *_ = datasets.load(name, args.data)
+    if args.develop:
+        x, x_test, y, y_test = train_test_split(x, y, test_size=0.2, random_state=0)
+    return x, y, x_test, y_test
+
+
+def pu_sets(x, y, labeled, draw, args, sampling="single"):
+    sample = datasets.hide_labels(y, labeled, sampling=sampling, seed=draw + 100 * args.develop)
+    return [x.iloc[rows] if isinstance(x, pd.DataFrame) else x[rows] for rows in sample]
+
+
+def calibration_error(p, y):
+    bins = np.minimum((p * 10).astype(int), 9)
+    return np.abs(np.bincount(bins, p - y)).sum() / len(y)
+
+
+def trial(pos, unl, x_test, y_test, prior, **options):
+    start = time.perf_counter()
+    model = pujax.fit(pos, unl, **options)
+    took, p = time.perf_counter() - start, pujax.predict_proba(model, x_test)
+    return {
+        "accuracy": 100 * np.mean((p > 0.5) == y_test),
+        "AUC": roc_auc_score(y_test, p),
+        "F": f1_score(y_test, p > 0.5),
+        'F at "f_score"': f1_score(y_test, p > pujax.model.probability_threshold(model, "f_score")),
+        "ECE": calibration_error(p, y_test),
+        "true prior": prior,
+        "estimate": model.prior,
+        "prior error": abs(model.prior - prior) / min(prior, 1 - prior),
+        "covered": model.prior_interval[0] <= prior <= model.prior_interval[1],
+        "fit s": took,
+    }
+
+
+def mean(trials, *columns):
+    return {name: float(np.mean([one[name] for one in trials])) for name in columns or trials[0]}
+
+
+def paper(args):
+    for name in args.sets or PAPER:
+        (x, y, *test), (_, labeled, sampling) = split(name, args), datasets.PAPER[name]
+        sets = (pu_sets(x, y, labeled, draw, args, sampling) for draw in range(args.draws))
+        yield {"data": name, "paper's PAN": PAPER[name], **mean([trial(*s, *test, y.mean(), sampling=sampling) for s in sets])}
+
+
+def tables(args):
+    for name in args.sets or TABLES:
+        x, y, *test = split(name, args)
+        sets = [pu_sets(x, y, 0.2, draw, args) for draw in range(args.draws)]
+        yield {"data": name, "method": "**pujax**", **mean([trial(*s, *test, y.mean()) for s in sets])}
+        for peer in [] if args.develop else peers.PEERS:
+            yield {"data": name, "method": peer, **mean([peers.trial(peer, *s, *test) for s in sets])}
+        yield {"data": name, "method": "boosted trees, every label", **peers.trial("supervised", x[y], x[~y], *test)}
+
+
+def priors(args):
+    full = split("mnist", args)
+    for prior in (0.02, 0.1, 0.5, 0.9):
+        rng, recast = np.random.default_rng(0), []
+        for x, y in (full[:2], full[2:]):
+            odds = prior / (1 - prior) * (~y).sum() / y.sum()
+            keep = rng.random(len(y)) < np.where(y, odds, 1 / odds)
+            recast += [x[keep], y[keep]]
+        x, y, *test = recast
+        sets = [pu_sets(x, y, 300, draw, args) for draw in range(args.draws)]
+        rival = mean([trial(*s, *test, y.mean(), method="nnpu", prior=y.mean(), seeds=2) for s in sets], "accuracy", "F")
+        yield mean([trial(*s, *test, y.mean()) for s in sets]) | {f"nnPU's {name}": value for name, value in rival.items()}
+
+
+def ablation(args):
+    """Always on the training rows alone, because it decides what the default holds."""
+    args.develop = True
+    for name, labeled, variants in (("mnist", 300, ablations.IMAGES), ("phoneme", 0.2, ablations.TABLES), ("20news", 600, ablations.TEXT)):
+        x, y, *test = split(name, args)
+        sets = [pu_sets(x, y, labeled, draw, args) for draw in range(args.draws)]
+        for variant, options in variants.items():
+            yield {"data": name, "variant": variant, **mean([trial(*s, *test, y.mean(), **options) for s in sets], "accuracy", "AUC")}
+
+
+def main():
+    parts = {part.__name__: part for part in (paper, tables, priors, ablation)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--sets", nargs="+", help="only these data sets")
+    parser.add_argument("--draws", type=int, default=3)
+    parser.add_argument("--develop", action="store_true")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")
+    for name in args.parts:
+        publish(list(parts[name](args)), draws=args.draws, machine=machine())
+
+
+if __name__ == "__main__":
+    main()
