@@ -9,7 +9,8 @@ from pujax.methods import Bounded, Tandem
 from pujax.methods.player import Player
 from pujax.nets import MLP, TableNet
 
-IMAGE_NET, TABLE_NET = MLP((512, 256), input_dropout=0.4), TableNet(5)
+IMAGE = {"net": MLP((256, 128), input_dropout=0.4), "horizon": 0.2}
+TABLE = {"net": TableNet(5), "learning_rate": 2e-3, "weight_decay": 2e-3}
 
 
 class Untrimmed(Tandem):
@@ -48,17 +49,21 @@ class Unbounded(Bounded):
 
 IMAGES = {
     "default": {},
-    "no trimming of U": {"method": Untrimmed(net=IMAGE_NET)},
-    "no blending": {"method": Tandem(net=IMAGE_NET, mixing=0.0)},
-    "no averaging": {"method": Tandem(net=IMAGE_NET, horizon=0.0)},
-    "one player (Bounded)": {"method": Bounded(net=IMAGE_NET)},
-    "with the adversarial term": {"method": Adversarial(net=IMAGE_NET)},
+    "no trimming of U": {"method": Untrimmed(**IMAGE)},
+    "no blending": {"method": Tandem(**IMAGE, mixing=0.0)},
+    "no averaging": {"method": Tandem(**IMAGE | {"horizon": 0.0})},
+    "one player (Bounded)": {"method": Bounded(**IMAGE)},
+    "with the adversarial term": {"method": Adversarial(**IMAGE)},
 }
 TABLES = {
     "default": {},
     "no ramps": {"net": TableNet(0)},
-    "no bound": {"method": Unbounded(net=TABLE_NET)},
-    "no averaging": {"method": Bounded(net=TABLE_NET, horizon=0.0)},
-    "two players (Tandem)": {"method": Tandem(net=TABLE_NET)},
+    "no bound": {"method": Unbounded(**TABLE)},
+    "no averaging": {"method": Bounded(**TABLE, horizon=0.0)},
+    "two players (Tandem)": {"method": Tandem(**TABLE)},
 }
-TEXT = {"default": {}, "no topics": {"scale": False}, "no topics, and Adam": {"method": Bounded(net=MLP(()), learning_rate=1e-2)}}
+TEXT = {
+    "default": {},
+    "no topics": {"scale": False},
+    "no topics, and Adam": {"method": Bounded(net=MLP(()), learning_rate=1e-2)},
+}

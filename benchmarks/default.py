@@ -6,6 +6,7 @@ With --develop the test rows are left alone, and the last fifth of the training 
 """
 
 import argparse
+import sys
 import time
 import warnings
 from pathlib import Path
@@ -49,7 +50,7 @@ def calibration_error(p, y):
     return np.abs(np.bincount(bins, p - y)).sum() / len(y)
 
 
-def trial(pos, unl, x_test, y_test, prior, **options):
+def trial(pos, unl, x_test, y_test, share, **options):
     start = time.perf_counter()
     model = pujax.fit(pos, unl, **options)
     took, p = time.perf_counter() - start, pujax.predict_proba(model, x_test)
@@ -59,10 +60,10 @@ def trial(pos, unl, x_test, y_test, prior, **options):
         "F": f1_score(y_test, p > 0.5),
         'F at "f_score"': f1_score(y_test, p > pujax.model.probability_threshold(model, "f_score")),
         "ECE": calibration_error(p, y_test),
-        "true prior": prior,
+        "true prior": share,
         "estimate": model.prior,
-        "prior error": abs(model.prior - prior) / min(prior, 1 - prior),
-        "covered": model.prior_interval[0] <= prior <= model.prior_interval[1],
+        "prior error": abs(model.prior - share) / min(share, 1 - share),
+        "covered": model.prior_interval[0] <= share <= model.prior_interval[1],
         "fit s": took,
     }
 
@@ -75,7 +76,11 @@ def paper(args):
     for name in args.sets or PAPER:
         (x, y, *test), (_, labeled, sampling) = split(name, args), datasets.PAPER[name]
         sets = (pu_sets(x, y, labeled, draw, args, sampling) for draw in range(args.draws))
-        yield {"data": name, "paper's PAN": PAPER[name], **mean([trial(*s, *test, y.mean(), sampling=sampling) for s in sets])}
+        yield {
+            "data": name,
+            "paper's PAN": PAPER[name],
+            **mean([trial(*s, *test, y.mean(), sampling=sampling) for s in sets]),
+        }
 
 
 def tables(args):
@@ -98,18 +103,35 @@ def priors(args):
             recast += [x[keep], y[keep]]
         x, y, *test = recast
         sets = [pu_sets(x, y, 300, draw, args) for draw in range(args.draws)]
-        rival = mean([trial(*s, *test, y.mean(), method="nnpu", prior=y.mean(), seeds=2) for s in sets], "accuracy", "F")
-        yield mean([trial(*s, *test, y.mean()) for s in sets]) | {f"nnPU's {name}": value for name, value in rival.items()}
+        rival = mean(
+            [trial(*s, *test, y.mean(), method="nnpu", prior=y.mean(), seeds=2) for s in sets], "accuracy", "F"
+        )
+        yield mean([trial(*s, *test, y.mean()) for s in sets]) | {
+            f"nnPU's {name}": value for name, value in rival.items()
+        }
 
 
 def ablation(args):
     """Always on the training rows alone, because it decides what the default holds."""
     args.develop = True
-    for name, labeled, variants in (("mnist", 300, ablations.IMAGES), ("phoneme", 0.2, ablations.TABLES), ("20news", 600, ablations.TEXT)):
+    for name, labeled, variants in (
+        ("mnist", 300, ablations.IMAGES),
+        ("phoneme", 0.2, ablations.TABLES),
+        ("20news", 600, ablations.TEXT),
+    ):
         x, y, *test = split(name, args)
         sets = [pu_sets(x, y, labeled, draw, args) for draw in range(args.draws)]
         for variant, options in variants.items():
-            yield {"data": name, "variant": variant, **mean([trial(*s, *test, y.mean(), **options) for s in sets], "accuracy", "AUC")}
+            yield {
+                "data": name,
+                "variant": variant,
+                **mean([trial(*s, *test, y.mean(), **options) for s in sets], "accuracy", "AUC"),
+            }
+
+
+def _shown(row):
+    print(row, file=sys.stderr, flush=True)
+    return row
 
 
 def main():
@@ -123,7 +145,7 @@ def main():
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     for name in args.parts:
-        publish(list(parts[name](args)), draws=args.draws, machine=machine())
+        publish([_shown(row) for row in parts[name](args)], draws=args.draws, machine=machine())
 
 
 if __name__ == "__main__":

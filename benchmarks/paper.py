@@ -28,7 +28,7 @@ DATASETS = ["mnist", "rt", "imdb", "20news", "cifar10", "yelp"]
 LAMBDAS = [0.0, 1e-4, 2e-3, 0.05, 1.0]
 SHARES = [0.01, 0.03, 0.3]
 WRONG_PRIORS = {"0": [0.3, 0.4], "02": [0.4, 0.5]}  # by the classes that are positive
-SMALL_EPOCHS = {"mnist": 20, "rt": 8, "imdb": 6, "20news": 8, "cifar10": 3, "yelp": 1}
+SMALL_EPOCHS = {"mnist": 20, "rt": 8, "imdb": 6, "20news": 8, "cifar10": 2, "yelp": 1}
 
 
 class Cell(NamedTuple):
@@ -61,13 +61,13 @@ def cells():
 def small_budget(cell):
     """Seeds and epochs that two cores can afford."""
     if not cell.name.startswith("table"):
-        return 2, 8
+        return 2, 6
     seeds = {"mnist": 5 if cell.method == "pan" else 2, "rt": 2}.get(cell.dataset, 1)
     return seeds, SMALL_EPOCHS[cell.dataset]
 
 
 def net_for(dataset):
-    return {"mnist": nets.AutoMLP(), "cifar10": nets.ConvNet()}.get(dataset, nets.TextCNN())
+    return {"mnist": nets.AutoMLP(), "cifar10": nets.ConvNet(dropout=0.3)}.get(dataset, nets.TextCNN())
 
 
 @functools.lru_cache(maxsize=1)
@@ -95,6 +95,8 @@ def run(cell, seeds, epochs, folder):
     method = methods.BY_NAME[cell.method](net=net_for(cell.dataset))
     if cell.method == "pan" and isinstance(method.net, nets.TextCNN):
         method = method.replace(discriminator_weight_decay=1e-2)  # chosen on a split of IMDB's training texts
+    if cell.method == "pan" and cell.dataset == "cifar10":
+        method = method.replace(learning_rate=5e-4)  # chosen on a split of its training images
     if isinstance(method, methods.PriorMethod):
         method = method.replace(prior=y.mean())  # the paper gives its baselines the true prior
     epoch_steps = len(x) // BATCH_SIZE

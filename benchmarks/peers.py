@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -34,7 +34,7 @@ PEERS = {
     "pulearn Elkan-Noto, boosted trees": pulearn_elkan_noto,
     "pulearn bagged trees": pulearn_bagging,
     "pu-toolbox Elkan-Noto, boosted trees": lambda: toolbox_elkan_noto(boosted()),
-    "pu-toolbox Elkan-Noto, forest": lambda: toolbox_elkan_noto(RandomForestClassifier(min_samples_leaf=5, random_state=0)),
+    "pu-toolbox Elkan-Noto, its defaults": lambda: toolbox_elkan_noto(None),
 }
 
 

@@ -30,9 +30,8 @@ CASES = [
     Case("mnist", 64, 1),
     Case("mnist", 64, 4),
     Case("mnist", 256, 1),
-    Case("table", 64, 1),
     Case("table", 64, 16),
-    Case("table", 256, 16),
+    *(Case(net, 64, seeds) for net in ("cifar", "text") for seeds in (1, 4)),
 ]
 TORCH_FORMS = {
     "eager": (False, False),
@@ -44,13 +43,20 @@ TORCH_FORMS = {
 
 def rows(case):
     rng = np.random.default_rng(0)
-    return [rng.random((n, MLPS[case.net][0]), np.float32) for n in (3000, 20_000)]
+    if case.net == "text":
+        return [rng.integers(1, 10_000, (n, 48), np.int32) for n in (3000, 20_000)]
+    shape = (32, 32, 3) if case.net == "cifar" else MLPS[case.net][:1]
+    return [rng.random((n, *shape), np.float32) for n in ((500, 3000) if case.net == "cifar" else (3000, 20_000))]
 
 
 def step_flops(case):
     """D sees 2m rows and C sees m. Each layer takes three products, but the first needs no input gradient."""
-    widths = (*MLPS[case.net], 1)
-    layers = [a * b for a, b in itertools.pairwise(widths)]
+    if case.net in MLPS:
+        layers = [a * b for a, b in itertools.pairwise((*MLPS[case.net], 1))]
+    elif case.net == "cifar":
+        layers = [900 * 27 * 96, 196 * 864 * 96, 196 * 96 * 192, 196 * 192 * 10, 1960 * 1000, 1000]
+    else:
+        layers = [0, 48 * 500 * 100, 48 * 300 * 100]  # the embedding is a look-up
     return 3 * case.batch_size * 2 * (3 * sum(layers) - layers[0])
 
 
@@ -62,7 +68,8 @@ def pujax_trainer(case):
 
     jax.config.update("jax_default_matmul_precision", "highest")  # PyTorch's default; JAX's on a GPU is TF32
     data = pujax.Data.create(*rows(case))
-    method = pujax.methods.PAN(net=pujax.nets.MLP(MLPS[case.net][1:]))
+    nets = {"cifar": pujax.nets.ConvNet(), "text": pujax.nets.TextCNN()}
+    method = pujax.methods.PAN(net=nets.get(case.net) or pujax.nets.MLP(MLPS[case.net][1:]))
     keys = jax.random.split(jax.random.key(0), case.seeds)
     start = {"batch_size": case.batch_size}
     runs = parallel.Runs(keys, parallel.result_bytes(training.init, keys[0], method, data, **start))
@@ -78,15 +85,9 @@ def torch_trainer(case, form):
     torch.set_flush_denormal(True)  # as XLA does; decayed weights would otherwise slow PyTorch down
     device = "cuda" if torch.cuda.is_available() else "cpu"
     positive, unlabeled = (torch.from_numpy(x).to(device) for x in rows(case))
-    width, *hidden = MLPS[case.net]
-    return torch_pan.trainer(
-        lambda: torch_pan.mlp(width, hidden),
-        positive,
-        unlabeled,
-        case.batch_size,
-        case.seeds,
-        *TORCH_FORMS[form],
-    )
+    nets = {"cifar": torch_pan.conv_net, "text": torch_pan.TextCNN}
+    make = nets.get(case.net) or (lambda: torch_pan.mlp(MLPS[case.net][0], MLPS[case.net][1:]))
+    return torch_pan.trainer(make, positive, unlabeled, case.batch_size, case.seeds, *TORCH_FORMS[form])
 
 
 def contend(case, name, pipe):
@@ -96,7 +97,7 @@ def contend(case, name, pipe):
     first = seconds(lambda: made.append(pujax_trainer(case) if name == "pujax" else torch_trainer(case, name)))
     (train,) = made
     first += seconds(lambda: train(2))
-    n = 2
+    n = 1
     while (took := seconds(lambda n=n: train(n))) < 0.15:
         n *= 3
     n = math.ceil(n * 0.6 / took)

@@ -14,6 +14,35 @@ def mlp(width, hidden, input_dropout=0.0):
     return nn.Sequential(*layers, nn.Linear(hidden[-1], 1), nn.Flatten(0))
 
 
+def conv_net():
+    layers = []
+    for shape in (3, 96, 3), (96, 96, 3, 2), (96, 192, 1), (192, 10, 1):
+        layers += [nn.Conv2d(*shape), nn.ReLU(inplace=True)]
+    head = nn.Linear(1960, 1000, bias=False), nn.BatchNorm1d(1000), nn.ReLU(), nn.Linear(1000, 1)
+    return nn.Sequential(ChannelsFirst(), *layers, nn.Flatten(), *head, nn.Flatten(0))
+
+
+class ChannelsFirst(nn.Module):
+    """A view, so the memory stays channels-last, which is PyTorch's faster layout."""
+
+    def forward(self, x):
+        return x.permute(0, 3, 1, 2) * 4 - 2
+
+
+class TextCNN(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.norm, self.out = nn.Embedding(10_000, 100), nn.BatchNorm1d(100), nn.Linear(100, 1)
+        self.convs = nn.ModuleList(nn.Conv2d(100, 100, (size, 1), padding=(size // 2, 0)) for size in (5, 3))
+
+    def forward(self, tokens):
+        present = (tokens > 0)[:, None, :, None]
+        x = self.embed(tokens[..., None]).permute(0, 3, 1, 2) * present  # channels-last, as above
+        for conv in self.convs:
+            x = torch.relu(conv(x)) * present
+        return self.out(self.norm(x.sum((2, 3)) / present.sum((2, 3)).clamp(min=1)))[:, 0]
+
+
 def loss(d_logits, c_logits, lam=2e-3, eps=0.01):
     """Both players' losses, summed so that one backward pass serves. Any leading axis is the seeds."""
     d_pos, d_unl = torch.sigmoid(d_logits).chunk(2, dim=-1)
@@ -38,9 +67,9 @@ def trainer(make_net, positive, unlabeled, batch_size, seeds, batched, compiled)
 
     def all_seeds():
         template = copy.deepcopy(make_net()).to("meta")
-        d, c = (stack_module_state([make_net().to(device) for _ in range(seeds)])[0] for _ in range(2))
-        apply = vmap(lambda params, x: functional_call(template, params, (x,)), randomness="different")
-        return (lambda x: apply(d, x)), (lambda x: apply(c, x)), adam([*d.values(), *c.values()])
+        d, c = (stack_module_state([make_net().to(device) for _ in range(seeds)]) for _ in range(2))
+        apply = vmap(lambda state, x: functional_call(template, state, (x,)), randomness="different")
+        return (lambda x: apply(d, x)), (lambda x: apply(c, x)), adam([*d[0].values(), *c[0].values()])
 
     axis = 1 if batched else 0
     shape = (seeds, batch_size) if batched else (batch_size,)

@@ -4,11 +4,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pujax import datasets, methods, metrics, nets, objectives, parallel, pmd, prior, training
+    from pujax import datasets, methods, metrics, nets, objectives, parallel, plots, pmd, prior, training
     from pujax.data import Data
     from pujax.fitting import fit
     from pujax.intensity import Intensity, fit_intensity
     from pujax.model import Model, evaluate, predict, predict_proba, predict_unlabeled, scores
+    from pujax.storage import load, save
 
 __all__ = [
     "Data",
@@ -18,16 +19,19 @@ __all__ = [
     "evaluate",
     "fit",
     "fit_intensity",
+    "load",
     "methods",
     "metrics",
     "nets",
     "objectives",
     "parallel",
+    "plots",
     "pmd",
     "predict",
     "predict_proba",
     "predict_unlabeled",
     "prior",
+    "save",
     "scores",
     "training",
 ]
@@ -35,6 +39,7 @@ __all__ = [
 _HOMES = {
     "Data": "data",
     "fit": "fitting",
+    **dict.fromkeys(("load", "save"), "storage"),
     **dict.fromkeys(("Intensity", "fit_intensity"), "intensity"),
     **dict.fromkeys(("Model", "evaluate", "predict", "predict_proba", "predict_unlabeled", "scores"), "model"),
 }

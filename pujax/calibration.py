@@ -5,15 +5,17 @@ then the row is labelled with chance c·p. That chance levels off at c where sco
 Only the slope and U's share of positives are free, so their whole posterior is computed on a grid.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.nn import log_sigmoid, sigmoid, softmax
 from jax.typing import ArrayLike
 
 _BINS = 96
+_LEEWAY = 0.06  # log-odds on each side of the interval, for the curve's misfit, which more rows do not shrink
 _STRAYS = 0.002  # of the positives may score as anything at all, so that a few of them do not decide the slope
 
 
@@ -54,28 +56,45 @@ def calibrate(pos: Array, unl: Array, share: ArrayLike | None = None) -> Calibra
         shift, _ = jax.lax.fori_loop(0, 16, bisect, (-slope - 12, jnp.float32(12)))
         return shift, sigmoid(slope * centres + shift)
 
-    steepness = jnp.geomspace(0.1, 25, 22)
-    logit_shares = jnp.linspace(-8, 5, 105) if share is None else jax.scipy.special.logit(share)[None]
-    _, p = jax.vmap(jax.vmap(curve, (None, 0)), (0, None))(steepness, logit_shares)
-    rate = pos.size / scores.size
-    chance = (1 - _STRAYS) * pos.size * p / jnp.sum(p * pool, -1, keepdims=True) + _STRAYS * rate
-    passed_over = jnp.log1p(-jnp.minimum(chance, 1 - 1e-6)) - jnp.log1p(-rate)
-    gain = jnp.sum(labeled * jnp.log(chance / rate) + (pool - labeled) * passed_over, -1)
-
-    belief = log_sigmoid(logit_shares) + log_sigmoid(-logit_shares) - jnp.log(steepness[:, None] / 3) ** 2 / 2
-    # Where classes overlap, any lower share fits too. Lean to the highest: take the top tenth of P to be plain cases.
+    steepness, rate = jnp.geomspace(0.1, 25, 22), pos.size / scores.size
     top = -jnp.diff(jnp.minimum(jnp.cumsum(labeled[::-1])[::-1] / (0.1 * pos.size), 1), append=0)
-    anchor = -jnp.maximum(gain.max(), 0) * (1 - jnp.sum(p * top, -1)) ** 2 / 2
 
-    def quantile(log_density: Array, q: float) -> Array:
-        mass = softmax(log_density, axis=None).sum(0)
-        return jnp.interp(q, jnp.cumsum(mass) - mass / 2, logit_shares)
+    def survey(logit_shares: Array) -> tuple[Array, Array, Array]:
+        """Over slopes and these shares: the log-likelihood, the log posterior, and quantiles of the share."""
+        _, p = jax.vmap(jax.vmap(curve, (None, 0)), (0, None))(steepness, logit_shares)
+        chance = (1 - _STRAYS) * pos.size * p / jnp.sum(p * pool, -1, keepdims=True) + _STRAYS * rate
+        passed_over = jnp.log1p(-jnp.minimum(chance, 1 - 1e-6)) - jnp.log1p(-rate)
+        gain = jnp.sum(labeled * jnp.log(chance / rate) + (pool - labeled) * passed_over, -1)
+        belief = log_sigmoid(logit_shares) + log_sigmoid(-logit_shares) - jnp.log(steepness[:, None] / 3) ** 2 / 2
+        # Where classes overlap, any lower share fits too. Lean to the highest: take P's top tenth to be plain cases.
+        room = jnp.minimum(4 * (1 - rate) * sigmoid(-logit_shares), 1)  # with few negatives, a little doubt is a lot
+        lean = -jnp.maximum(gain.max(), 0) * ((1 - jnp.sum(p * top, -1)) / room) ** 2 / 2
 
-    posterior = gain + anchor + belief
-    best, cautious = quantile(posterior, 0.5), quantile(posterior, 0.25)
-    # The curve is only roughly logistic, so the interval trusts the likelihood half as much, and drops the lean below.
-    low, high = quantile(gain / 2 + belief, 0.025), quantile((gain + anchor) / 2 + belief, 0.975)
+        def quantile(log_likelihood: Array, q: float) -> Array:
+            mass = softmax(log_likelihood + belief, axis=None).sum(0)
+            return jnp.interp(q, jnp.cumsum(mass) - mass / 2, logit_shares)
+
+        # The curve is only roughly logistic, so the interval trusts it half as much, and does not lean at its low end.
+        ends = quantile(gain / 2, 0.025), quantile((gain + lean) / 2, 0.975)
+        return gain, gain + lean + belief, jnp.array([quantile(gain + lean, 0.5), quantile(gain + lean, 0.25), *ends])
+
+    if share is None:  # a coarse look first, and then a close one where the posterior lies
+        rough = survey(jnp.linspace(-9, 6, 46))[2]
+        margin = 0.4 + 0.3 * jnp.ptp(rough)
+        logit_shares = jnp.linspace(rough.min() - margin, rough.max() + margin, 61)
+    else:
+        logit_shares = jax.scipy.special.logit(share)[None]
+    gain, posterior, (best, cautious, low, high) = survey(logit_shares)
     chosen = jnp.exp(softmax(posterior[:, jnp.argmin(jnp.abs(logit_shares - best))]) @ jnp.log(steepness))
     slope = chosen / (spread * span)
-    shares = sigmoid(jnp.array([best, cautious, jnp.minimum(low, best), jnp.maximum(high, best)]))
-    return Calibration(slope, curve(chosen, best)[0] - slope * lowest, *shares, gain.max())
+    share, cautious, low, high = sigmoid(
+        jnp.array([best, cautious, jnp.minimum(low, best) - _LEEWAY, jnp.maximum(high, best) + _LEEWAY])
+    )
+    return Calibration(slope, curve(chosen, best)[0] - slope * lowest, share, cautious, low, high, gain.max())
+
+
+def calibrate_each(pos: np.ndarray, unl: np.ndarray, share: ArrayLike | None) -> Any:
+    """`calibrate` for each seed's row of scores, stacked on the host. One compiled program serves any seed count."""
+    return jax.tree.map(
+        lambda *values: np.array(values), *(calibrate(*pair, share) for pair in zip(pos, unl, strict=True))
+    )

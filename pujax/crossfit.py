@@ -2,6 +2,7 @@
 to estimate the prior, choose the epoch and stop."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -10,9 +11,10 @@ import numpy as np
 from jax import Array
 
 from pujax import training
-from pujax.calibration import calibrate
+from pujax.calibration import calibrate_each
+from pujax.checkpoints import Checkpoint
 from pujax.data import Data
-from pujax.driver import Progress, start_runs
+from pujax.driver import Ledger, Progress, run_epochs, start_runs
 from pujax.methods import Method, Tandem
 from pujax.methods.base import Info
 from pujax.prior import population_mean, unlabeled_share
@@ -20,7 +22,7 @@ from pujax.training import Snapshot, State
 
 FOLDS = 4
 _FIRST_SHARE = 0.1  # of positives in U, until the first estimate: too low does less harm than too high
-_MAX_STEPS = 40_000
+_MAX_STEPS = 25_000
 
 
 class CrossFit(NamedTuple):
@@ -40,40 +42,45 @@ def cross_fit(
     steps: int | None,
     batch_size: int,
     progress: Callable[[Progress], None] | None,
+    checkpoint: str | Path | None,
 ) -> CrossFit:
     given = None if prior is None else unlabeled_share(prior, data.labeled_share)
-    shares = np.full(seeds, _FIRST_SHARE if given is None else given, np.float32)
+    share, fixed = np.float32(_FIRST_SHARE if given is None else given), steps is not None
     runs = start_runs(jax.random.split(key, seeds * folds), method.replace(prior=0.5), data, batch_size)
     # C trails D, so two players get longer to show what they can do.
     patience = 2000 if isinstance(method, Tandem) else 300
-    best, best_step, diverged = np.full(seeds, -np.inf), np.zeros(seeds), np.zeros(seeds, bool)
-    active, keep, history = ~diverged, diverged.copy(), []
-    lengths = list(_growing_epochs(steps or _MAX_STEPS))
-    for epoch, (n, step) in enumerate(zip(lengths, np.cumsum(lengths), strict=True), 1):
-        verdict = np.repeat(shares, folds), np.repeat(keep, folds)
-        outputs = runs.advance(_epoch, data, np.int32(n), *verdict, active=np.repeat(active, folds))
-        info, pos, unl, broken = jax.tree.map(lambda leaf: leaf.reshape(seeds, -1), outputs)
-        diverged |= active & broken.any(1)
-        active &= ~diverged
-        fits = [calibrate(p, u, given) for p, u in zip(pos, unl, strict=True)]
-        fit = jax.tree.map(lambda *values: np.array(values), *fits)
 
-        # As in `training.choose`: the latest epoch that is not clearly worse than the best.
-        keep = active & ((fit.evidence >= best - 0.3 * np.sqrt(np.abs(fit.evidence))) | (steps is not None))
-        improved = active & (fit.evidence > best + 0.1 * np.sqrt(np.abs(fit.evidence)))
-        best, best_step = np.where(improved, fit.evidence, best), np.where(improved, step, best_step)
-        shares = np.where(active, fit.cautious, shares).astype(np.float32)
-        record = {name: value.mean(1) for name, value in info.items()}
-        record |= {"step": step, "evidence": fit.evidence, "prior": data.labeled_share * (1 - fit.share) + fit.share}
-        history.append({name: np.where(active, value, np.nan) for name, value in record.items()})
-        active &= (steps is not None) | (step < 2 * best_step + patience)
-        if progress is not None:
-            progress(Progress(epoch, len(lengths) if steps else None, int(active.sum()), history[-1]))
-        if not active.any():
-            break
-    chosen = runs.read(_result, data, np.repeat(keep, folds))
-    chosen = jax.tree.map(lambda leaf: leaf.reshape(seeds, folds, *leaf.shape[1:]), chosen)
-    return CrossFit(chosen, diverged, jax.tree.map(lambda *rows: np.stack(rows, 1), *history))
+    def epoch(n: np.int32, ledger: Ledger) -> tuple[Ledger, Ledger]:
+        shares, keep, active = (np.repeat(ledger[name], folds) for name in ("share", "keep", "active"))
+        # A seed that has just stopped takes one more turn if it must still act on the verdict about its last epoch.
+        outputs = runs.advance(_epoch, data, n, shares, keep, active=active | keep)
+        info, pos, unl, broken = jax.tree.map(lambda leaf: leaf.reshape(seeds, -1), outputs)
+        fit, record = calibrate_each(pos, unl, given), {name: value.mean(1) for name, value in info.items()}
+        diverged = ledger["diverged"] | (ledger["active"] & broken.any(1))
+        active, noise = ledger["active"] & ~diverged, np.sqrt(np.abs(fit.evidence))
+        improved = active & (fit.evidence > ledger["best"] + 0.1 * noise)
+        best_step = np.where(improved, record["step"], ledger["best_step"])
+        record |= {"evidence": fit.evidence, "prior": data.labeled_share * (1 - fit.share) + fit.share}
+        return record, {
+            # As in `training.choose`: the latest epoch that is not clearly worse than the best.
+            "keep": active & (fixed | (fit.evidence >= ledger["best"] - 0.3 * noise)),
+            "best": np.where(improved, fit.evidence, ledger["best"]),
+            "best_step": best_step,
+            "share": np.where(active, fit.cautious, ledger["share"]).astype(np.float32),
+            "diverged": diverged,
+            "active": active & (fixed | (record["step"] < 2 * best_step + patience)),
+        }
+
+    first = {"keep": False, "best": -np.inf, "best_step": 0, "share": share, "diverged": False, "active": True}
+    lengths = np.fromiter(_growing_epochs(steps or _MAX_STEPS), np.int32)
+    saver = Checkpoint(checkpoint, runs, (data, lengths, batch_size, fixed, share)) if checkpoint else None
+    history, ledger = run_epochs(
+        epoch, lengths, {k: np.full(seeds, v) for k, v in first.items()}, fixed, progress, saver
+    )
+    chosen = runs.read(_result, data, np.repeat(ledger["keep"], folds))
+    return CrossFit(
+        jax.tree.map(lambda leaf: leaf.reshape(seeds, folds, *leaf.shape[1:]), chosen), ledger["diverged"], history
+    )
 
 
 def _growing_epochs(steps: int) -> Iterator[int]:
@@ -93,7 +100,7 @@ def _epoch(state: State, data: Data, n: Array, shares: Array, keep: Array) -> tu
     method = state.method.replace(prior=population_mean(1.0, shares[state.fold], data.labeled_share))
     state, info = training.advance(state.replace(method=method, chosen=_kept(state, keep)), data, n)
     state = training.review(state, data)
-    return state, (info, state.last.held_pos, state.last.held_unl, state.diverged)
+    return state, (info | {"step": state.step}, state.last.held_pos, state.last.held_unl, state.diverged)
 
 
 def _result(state: State, data: Data, keep: Array) -> Snapshot:

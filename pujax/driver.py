@@ -1,6 +1,7 @@
 """The host loop: many runs an epoch at a time, with stopping and progress between epochs."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import jax
@@ -9,11 +10,13 @@ import numpy as np
 from jax import Array
 
 from pujax import training
+from pujax.checkpoints import Checkpoint
 from pujax.data import Data
 from pujax.methods.base import Info, Method
 from pujax.parallel import Runs, result_bytes
 from pujax.training import Monitor, Result, State
 
+Ledger = dict[str, np.ndarray]  # each entry has a value for each seed
 MAX_EPOCHS = 200
 _PATIENCE = 10
 
@@ -37,6 +40,7 @@ def train_many(
     epoch_steps: int | None = None,
     monitor: Monitor | None = None,
     progress: Callable[[Progress], None] | None = None,
+    checkpoint: str | Path | None = None,
 ) -> Result:
     """`training.train` for each key, on the host, with the runs along the first axis of every result.
 
@@ -46,17 +50,41 @@ def train_many(
     runs = start_runs(keys, method, data, batch_size)
     epoch_steps = epoch_steps or training.default_epoch_steps(data, batch_size)
     lengths = training.epoch_lengths(steps or MAX_EPOCHS * epoch_steps, epoch_steps)
-    active, history = np.ones(runs.count, bool), []
-    for epoch, n in enumerate(lengths, 1):
-        record, finished = runs.advance(_epoch, data, n, steps is None, monitor, active=active)
-        history.append({name: np.where(active, value, np.nan) for name, value in record.items()})
-        active &= ~finished
-        if progress is not None:
-            progress(Progress(epoch, len(lengths) if steps else None, int(active.sum()), history[-1]))
-        if not active.any():
-            break
-    result = runs.read(_result).replace(history=jax.tree.map(lambda *rows: np.stack(rows, 1), *history))
+
+    def epoch(n: np.int32, ledger: Ledger) -> tuple[Ledger, Ledger]:
+        record, finished = runs.advance(_epoch, data, n, steps is None, monitor, active=ledger["active"])
+        return record, {"active": ledger["active"] & ~finished}
+
+    saver = Checkpoint(checkpoint, runs, (data, lengths, batch_size, steps is None)) if checkpoint else None
+    history, _ = run_epochs(epoch, lengths, {"active": np.ones(runs.count, bool)}, steps is not None, progress, saver)
+    result = runs.read(_result).replace(history=history)
     return jax.tree.map(lambda leaf: leaf.reshape(*_runs_shape(keys, method), *leaf.shape[1:]), result)
+
+
+def run_epochs(
+    epoch: Callable[[np.int32, Ledger], tuple[Ledger, Ledger]],
+    lengths: np.ndarray,
+    ledger: Ledger,
+    fixed: bool,
+    progress: Callable[[Progress], None] | None,
+    saver: Checkpoint | None,
+) -> tuple[Ledger, Ledger]:
+    """Call `epoch(steps, ledger) -> (record, ledger)` until no seed is "active". Returns the history and the ledger."""
+    saved = saver.restore() if saver else {}
+    ledger = {name: saved.pop(f"ledger {name}", value) for name, value in ledger.items()}
+    history, done = saved, saved["step"].shape[1] if saved else 0
+    while done < len(lengths) and (active := ledger["active"]).any():
+        record, ledger = epoch(lengths[done], ledger)
+        done += 1
+        record = {name: np.where(active, value, np.nan) for name, value in record.items()}
+        history = {name: np.c_[history.get(name, np.empty((len(active), 0))), record[name]] for name in record}
+        if saver:
+            saver.save_if_due(history | {f"ledger {name}": value for name, value in ledger.items()})
+        if progress:
+            progress(Progress(done, len(lengths) if fixed else None, int(ledger["active"].sum()), record))
+    if saver:
+        saver.remove()
+    return history, ledger
 
 
 def start_runs(keys: Array, method: Method, data: Data, batch_size: int) -> Runs:

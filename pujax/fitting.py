@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
@@ -36,6 +37,7 @@ def fit(
     sampling: Sampling = "single",
     scale: bool = True,
     progress: Callable[[Progress], None] | None = None,
+    checkpoint: str | Path | None = None,
 ) -> Model:
     """Learn a classifier from positive and unlabelled rows.
 
@@ -53,6 +55,7 @@ def fit(
             "case-control" if `unlabeled` is itself a sample of the whole population.
         scale: False hands arrays to the net as they are, as token numbers must be.
         progress: called after each epoch.
+        checkpoint: a file that keeps the progress until the fit ends. The same call, made again, goes on from it.
     """
     method = _method(method, net)
     for name, value in ("seeds", seeds), ("steps", steps), ("batch_size", batch_size):
@@ -75,7 +78,8 @@ def fit(
     del pos, unl  # the device holds the only copy from here on
     _check_net(method, data)
 
-    key, plan = checks.random_key(key), {"steps": steps, "batch_size": batch_size, "progress": progress}
+    key = checks.random_key(key)
+    plan: dict[str, Any] = {"steps": steps, "batch_size": batch_size, "progress": progress, "checkpoint": checkpoint}
     interval = None if prior is None else (prior, prior)
     if pooled:
         chosen, diverged, history = cross_fit(key, method, data, seeds=seeds or 1, folds=folds, prior=prior, **plan)
@@ -87,7 +91,7 @@ def fit(
             method = method.replace(prior=prior)
         result = train_many(jax.random.split(key, seeds or 4), method, data, **plan)
         chosen = jax.tree.map(lambda leaf: leaf[:, None], result.last if steps else result.chosen)
-        diverged, history = np.asarray(result.diverged), result.history
+        diverged, history = jax.device_get((result.diverged, result.history))
     if diverged.all():
         raise FloatingPointError("every seed diverged to NaN or infinity; try a lower learning rate")
     if diverged.any():

@@ -5,15 +5,14 @@ Any linen module of that shape can stand in for them. If its `__call__` has a `t
 """
 
 import itertools
-from collections.abc import Callable
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from pujax import checks
 from pujax.sparse import SparseRows
-
 
 WIDE = 50  # features; past this many, rows are taken to repeat themselves as pixels do
 
@@ -77,7 +76,7 @@ class MLP(nn.Module):
     batch_norm: bool = False
     dropout: float = 0.0
     input_dropout: float = 0.0
-    activation: Callable[[Array], Array] = nn.relu
+    activation: str = "relu"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "hidden", tuple(self.hidden))  # a list would not hash under jit
@@ -86,6 +85,7 @@ class MLP(nn.Module):
         for name in ("dropout", "input_dropout"):
             if not 0 <= getattr(self, name) < 1:
                 raise ValueError(f"{name} must be in [0, 1), not {getattr(self, name)}")
+        checks.choice("activation", self.activation, ("relu", "leaky_relu", "gelu", "silu", "elu", "tanh"))
         super().__post_init__()
 
     @nn.compact
@@ -96,23 +96,23 @@ class MLP(nn.Module):
             x = Dense(width, use_bias=not self.batch_norm)(x)
             if self.batch_norm:
                 x = nn.BatchNorm(use_running_average=not train, momentum=0.9)(x)
-            x = Dropout(self.dropout)(self.activation(x), train)
+            x = Dropout(self.dropout)(getattr(nn, self.activation)(x), train)
         return Dense(1)(x)[:, 0]
 
 
 class TableNet(nn.Module):
-    """An MLP for standardised tables. Ramps over the first `numbers` columns let it bend sharply in each, as trees do."""
+    """An MLP for standardised tables. Ramps over the first `numbers` columns let it bend sharply, as trees do."""
 
     numbers: int
     hidden: tuple[int, ...] = (128, 128)
-    ramps: int = 8
+    ramps: int = 16
 
     @nn.compact
     def __call__(self, x: Array, train: bool = False) -> Array:
         x = x.reshape(len(x), -1)
         if self.numbers < WIDE:
-            past_knots = x[:, : self.numbers, None] - jnp.linspace(-2, 3, self.ramps)
-            x = jnp.concatenate([x, jnp.clip(past_knots * self.ramps / 5, -0.5, 0.5).reshape(len(x), -1)], 1)
+            past_knots = jnp.arcsinh(x[:, : self.numbers, None]) - jnp.linspace(-1.5, 2.7, self.ramps)
+            x = jnp.concatenate([x, jnp.clip(past_knots * self.ramps / 4.2, -0.5, 0.5).reshape(len(x), -1)], 1)
         return MLP(self.hidden, dropout=0.3, input_dropout=0.1)(x, train)
 
 

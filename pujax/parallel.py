@@ -32,9 +32,18 @@ class Runs:
     def __init__(self, inputs: Any, run_bytes: int) -> None:
         self.count = len(jax.tree.leaves(inputs)[0])
         self._width = _group_width(self.count, run_bytes)
+        self.states = inputs
+
+    @property
+    def states(self) -> Any:
+        """Every run's state, stacked on the host."""
+        return self._joined(self._groups)
+
+    @states.setter
+    def states(self, stacked: Any) -> None:
         starts = range(0, self.count, self._width)
         members = [np.minimum(np.arange(start, start + self._width), self.count - 1) for start in starts]
-        self._groups = [jax.tree.map(lambda leaf, rows=rows: leaf[rows], inputs) for rows in members]
+        self._groups = [jax.tree.map(lambda leaf, rows=rows: leaf[rows], stacked) for rows in members]
 
     def update(self, function: Callable[..., Any], *shared: Any, **static: Hashable) -> None:
         """Replace each state by `function(state, *shared, **static)`."""

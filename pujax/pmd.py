@@ -46,7 +46,7 @@ def mirror_step(x: Array, gradient: Array, step_size: ArrayLike, mirror: Mirror 
 
 def exponentiated_step(x: Array, gradient: Array, step_size: ArrayLike) -> Array:
     """x·exp(−step_size·gradient): the mirror step under entropy, which keeps x positive."""
-    return x * jnp.exp(-step_size * gradient)
+    return x * jnp.exp(-gradient * step_size)
 
 
 def descend(

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from scipy.special import logit
 
-from pujax.calibration import calibrate
+from pujax.calibration import calibrate, calibrate_each
 from pujax.data import Data, Folds
 from pujax.estimates import HeldOut
 from pujax.prior import bbe, unlabeled_share
@@ -32,7 +32,7 @@ def pool_runs(
     slope, shift = np.ones(len(pos), np.float32), -np.asarray(chosen.threshold[:, 0])
 
     if recalibrate:
-        fits = jax.tree.map(lambda *values: np.array(values), *(calibrate(p, u, given) for p, u in zip(pos, unl, strict=True)))
+        fits = calibrate_each(pos, unl, given)
         # The curve is fitted to the pool of held-out rows, whose prior is not the population's under case-control.
         in_pool = (pos.shape[1] + fits.share * unl.shape[1]) / (pos.shape[1] + unl.shape[1])
         slope, shift = fits.slope, fits.shift + logit(labeled + (1 - labeled) * fits.share) - logit(in_pool)
@@ -43,13 +43,14 @@ def pool_runs(
         fit, share = calibrate(*held_out.known), float(jax.jit(bbe)(*held_out.known))
         shares, evidence = np.array([share, min(fit.low, share), max(fit.high, share)]), fit.evidence
     estimate, low, high = (labeled + (1 - labeled) * shares).tolist()
+    separable = bool(evidence > _TOLD_APART)
     return {
         "variables": jax.device_put(chosen.variables),
         "slope": slope,
         "shift": shift.astype(np.float32),
         "prior": estimate if prior is None else prior,
-        "prior_interval": interval or (low, high),
-        "separable": bool(evidence > _TOLD_APART),
+        "prior_interval": interval or ((low, high) if separable else (labeled, 1.0)),
+        "separable": separable,
         "held_out": held_out,
         "diverged": diverged,
         "epoch": chosen.epoch[:, 0],

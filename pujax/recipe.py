@@ -22,5 +22,6 @@ def default_method(encoder: Encoder, rows: Any, net: nn.Module | None) -> Method
     if scipy.sparse.issparse(rows) and net is None:
         return Bounded(net=MLP(()), optimizer=_MOMENTUM, learning_rate=1.0, weight_decay=1e-4)
     if isinstance(encoder, ArrayEncoder) and encoder.gain is not None and width >= WIDE:
-        return Tandem(net=net or MLP((512, 256) if width >= 512 else (256, 128), input_dropout=0.4))
-    return Bounded(net=net or TableNet(len(encoder.numbers) if isinstance(encoder, TableEncoder) else width))
+        return Tandem(net=net or MLP((256, 128), input_dropout=0.4), horizon=0.2)
+    numbers = len(encoder.numbers) if isinstance(encoder, TableEncoder) else width
+    return Bounded(net=net or TableNet(numbers), learning_rate=2e-3, weight_decay=2e-3)

@@ -33,8 +33,8 @@ class SparseRows(struct.PyTreeNode):
         slots = np.arange(matrix.nnz) + np.repeat(first * _BLOCK - matrix.indptr[:-1], lengths)
         columns, values = (np.zeros((_round_up(counts.sum()), _BLOCK), kind) for kind in (np.int32, np.float32))
         columns.ravel()[slots], values.ravel()[slots] = matrix.indices, matrix.data
-        arrays = jax.device_put((columns, values, first.astype(np.int32), counts.astype(np.int32)))
-        return cls(*arrays, matrix.shape[1], _round_up(counts.mean()))
+        arrays: Any = columns, values, first.astype(np.int32), counts.astype(np.int32)
+        return jax.device_put(cls(*arrays, matrix.shape[1], _round_up(counts.mean())))  # type: ignore[call-arg]
 
     @property
     def shape(self) -> tuple[int, int]:

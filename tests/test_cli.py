@@ -1,17 +1,198 @@
+import json
 import re
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
+import pytest
 from typer.testing import CliRunner
 
-from pujax.cli import app
+import pujax
+from pujax.cli import app, reading
+from pujax.cli.cells import opened
+from pujax.cli.options import Source
+
+from conftest import two_blobs
 
 
-def test_demo_beats_the_naive_classifier():
-    result = CliRunner().invoke(app, ["demo", "--seeds", "2"])
-    ours, naive = map(float, re.findall(r"([\d.]+)% +±", result.stdout))
-    assert ours > max(85, naive)
+def run(*words, fails=False):
+    result = CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
+    assert result.exit_code == fails, result.output
+    return result.stderr if fails else result.stdout
+
+
+def test_demo():
+    default, pan, naive = map(float, re.findall(r"([\d.]+)% +±", run("demo", "--seeds", 1)))
+    assert default > max(90, naive)
+    assert pan > 85
 
 
 def test_the_command_line_starts_without_jax():
-    subprocess.run([sys.executable, "-c", "import sys, pujax.cli; assert 'jax' not in sys.modules"], check=True)
+    subprocess.run([sys.executable, "-c", "import sys, pujax.cli; assert 'numpy' not in sys.modules"], check=True)
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    folder, (x, y) = tmp_path_factory.mktemp("cli"), two_blobs(900)
+    table = pd.DataFrame(x.round(2), columns=list("abcd")).assign(zip="007", note="=1+1", truth=y)
+    table["known"] = np.where(y & (np.arange(900) % 3 == 0), "Yes", "")
+    table = table.sort_values("known", ignore_index=True)
+    table.to_csv(folder / "in.csv", index_label="n")
+    options = "--label", "known", "--ignore", "truth", "--json"
+    facts = json.loads(run("fit", folder / "in.csv", *options, "--out", folder / "model", "--plot", folder / "fit.png"))
+    return folder, table, facts, options
+
+
+def test_fit_and_predict(fitted):
+    folder, table, facts, _ = fitted
+    assert facts["left_out"] == ["n"]
+    assert facts["hidden_positives"] == pytest.approx(table.truth.sum() - facts["labeled"], rel=0.15)
+    assert (folder / "fit.png").read_bytes().startswith(b"\x89PNG")
+    run("predict", folder / "model", folder / "in.csv", "--out", folder / "out.csv")
+    out = pd.read_csv(folder / "out.csv", dtype={"zip": str})
+    assert list(out) == ["n", *table, "probability", "prediction"]
+    assert (set(out.zip), set(out.note)) == ({"007"}, {"'=1+1"})
+    np.testing.assert_allclose(out.a, table.a)
+    assert np.mean(out.prediction == table.truth) > 0.95
+    np.testing.assert_allclose(out.probability, pujax.predict_proba(pujax.load(folder / "model"), table), atol=1e-5)
+
+
+def test_rank(fitted):
+    folder, table, facts, options = fitted
+    run("rank", folder / "in.csv", *options, "--out", folder / "ranked.csv")
+    ranked = pd.read_csv(folder / "ranked.csv")
+    assert len(ranked) == 900 - facts["labeled"]
+    assert ranked.probability.is_monotonic_decreasing
+    assert table.truth[ranked.row[:200] - 1].mean() > 0.95
+
+
+def test_failures_are_one_line_and_lose_nothing(fitted, monkeypatch):
+    folder, table, *_ = fitted
+    monkeypatch.chdir(folder)
+    (folder / "link.csv").symlink_to("in.csv")
+    (folder / "kept.csv").write_text("old")
+    table.assign(a="oops").to_csv("bad.csv")
+    for words, message in [
+        ("predict model in.csv --out link.csv", "would overwrite an input"),
+        ("predict model bad.csv --out kept.csv", "column 'a', data row 1: 'oops' is not a number"),
+        ("predict in.csv in.csv --out kept.csv", "damaged"),
+        ("fit in.csv --label nope --out kept.csv", "no column named 'nope'"),
+        ("fit in.csv --label a --out kept.csv", "--positive"),
+        ("fit absent.csv --label a --out kept.csv", "no file"),
+        ("intensity in.csv --column a --window 0..1 --out kept.csv", "outside the window"),
+        ("intensity in.csv --column a --window 0-1 --out kept.csv", "--window must be"),
+    ]:
+        (line,) = run(*words.split(), fails=True).splitlines()
+        assert message in line
+    monkeypatch.setattr(reading, "MAX_BYTES", 100)
+    assert "the limit is" in run("fit", "in.csv", "--label", "known", "--out", "kept.csv", fails=True)
+    assert (folder / "kept.csv").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    "axes",
+    [
+        ["--column", "when", "--window", "2020-01-01..2020-01-11"],
+        ["--column", "x", "--window", "-1..1", "--column", "y", "--window", "0..5"],
+    ],
+)
+def test_intensity(axes, tmp_path):
+    u = np.random.default_rng(0).random((3, 3000))
+    when = (pd.Timestamp("2020-01-01") + pd.to_timedelta(10 * u[0], "D")).strftime("%d/%m/%Y %H:%M")
+    pd.DataFrame({"when": when, "x": 2 * u[1] - 1, "y": 5 * u[2], "game": np.arange(3000) % 30}).to_csv(
+        tmp_path / "in.csv"
+    )
+    run(
+        "intensity",
+        tmp_path / "in.csv",
+        *axes,
+        "--group",
+        "game",
+        "--day-first",
+        "--resamples",
+        10,
+        "--out",
+        tmp_path / "r.csv",
+    )
+    out = pd.read_csv(tmp_path / "r.csv")
+    np.testing.assert_allclose(out.rate, 10, rtol=0.2)
+    assert (out.lower <= out.rate).all()
+    assert (out.rate <= out.upper).all()
+    assert (tmp_path / "r.png").stat().st_size > 5000
+
+
+CLEAN = "size,day,town,y\n1250.5,2020-01-13,Ayr,1\n-0.25,2020-02-01,Bø,0\n,2020-02-02,Ayr,0\n"
+
+
+def read(path, **options):
+    said = {"encoding": "utf-8-sig", "sheet": None, "decimal": None, "day_first": None, "missing": None} | options
+    file, cells = opened(Source(path, **said), ["y"])
+    table = file.whole()
+    x = cells.typed(table, *cells.kinds(table.drop(columns="y")))
+    return x["size"].fillna(9).tolist(), x.day.tolist(), x.town.str.strip().tolist(), cells.labels(x.y, None).tolist()
+
+
+EXPECTED = (
+    [1250.5, -0.25, 9],
+    pd.to_datetime(["2020-01-13", "2020-02-01", "2020-02-02"]).tolist(),
+    ["Ayr", "Bø", "Ayr"],
+    [True, False, False],
+)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ";").replace("1250.5", "1.250,5").replace("0.25", "0,25"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", "\n\n,,,\n  \n"),
+        "Cases, by town\n\nExported,,,\n" + CLEAN,
+        CLEAN.replace("1250.5", '"$1,250.50"').replace("-0.25", "−25%").replace("\n,", "\nN/A,"),
+        CLEAN.replace("2020-01-13", "13.01.2020")
+        .replace("2020-02-01", "01.02.2020")
+        .replace("2020-02-02", "2 Feb 2020"),
+        CLEAN.replace(",1\n", ",TRUE\n").replace(",0\n", ",no\n", 1).replace(",0\n", ",\n"),
+        CLEAN.replace(",0\n", ",-1\n"),
+    ],
+)
+def test_text_files_as_people_save_them(text, tmp_path):
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    assert read(tmp_path / "t.csv") == EXPECTED
+
+
+def test_workbooks_parquet_and_other_encodings(tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN, "cp1252")
+    table = pd.read_csv(tmp_path / "t.csv", parse_dates=["day"], encoding="cp1252")
+    table.to_excel(tmp_path / "t.xlsx", startrow=2, startcol=1, index=False)
+    table.to_parquet(tmp_path / "t.parquet")
+    assert (
+        read(tmp_path / "t.xlsx")
+        == read(tmp_path / "t.parquet")
+        == read(tmp_path / "t.csv", encoding="cp1252")
+        == EXPECTED
+    )
+    with pytest.raises(ValueError, match="--encoding"):
+        read(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("size;y\n1.250;1\n3;0\n", "--decimal"),
+        ('size,y\n"1,250",1\n3,0\n', "--decimal"),
+        ("day,y\n01/02/2020,1\n", "--day-first"),
+        ("size,y\n1,1\n2,0,7\n", "Expected 2 columns"),
+        ("y,y\n1,1\n", "more than one column"),
+        ("size,y\n", "no rows|Empty"),
+        ("", "empty"),
+    ],
+)
+def test_what_is_ambiguous_or_broken_is_refused(text, message, tmp_path):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path / "t.csv")

@@ -1,10 +1,35 @@
 """The `pujax` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import importlib.util
+from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Option
+
+from pujax.cli.options import (
+    DayFirst,
+    Decimal,
+    Encoding,
+    Json,
+    Key,
+    Missing,
+    Sheet,
+    Source,
+    Table,
+    check_outputs,
+    plain_errors,
+    report,
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+Label = Annotated[str, Option(help="The column that marks the known positives: 1, yes or true.", show_default=False)]
+Positive = Annotated[str | None, Option(help="The label's value for a known positive, if it is another.")]
+Ignore = Annotated[list[str] | None, Option(help="A column not to learn from. Repeatable.")]
+Category = Annotated[list[str] | None, Option(help="A column whose numbers are only codes. Repeatable.")]
+Prior = Annotated[float | None, Option(help="The share of positives among all rows, if you know it.")]
+CaseControl = Annotated[bool, Option("--case-control", help="The unlabelled rows are a sample of everyone.")]
 
 
 @app.callback()
@@ -13,11 +38,142 @@ def main() -> None:
 
 
 @app.command()
-def demo(
-    seeds: Annotated[int, typer.Option(min=1, help="Independent runs to train.")] = 4,
-    key: Annotated[int, typer.Option(min=0, help="Fixes the hidden labels and the runs.")] = 0,
-) -> None:
+def demo(seeds: Annotated[int, Option(min=1, help="Independent runs to train.")] = 3, key: Key = 0) -> None:
     """Tell even digits from odd with most labels hidden. Needs no network."""
     from pujax.cli.demo import run
 
     run(seeds, key)
+
+
+@app.command()
+@plain_errors
+def fit(
+    table: Table,
+    label: Label,
+    out: Annotated[Path, Option(help="The model file to write.", show_default=False)],
+    positive: Positive = None,
+    ignore: Ignore = None,
+    category: Category = None,
+    prior: Prior = None,
+    case_control: CaseControl = False,
+    method: Annotated[str | None, Option(help="A published method, such as pan or nnpu.")] = None,
+    seeds: Annotated[int | None, Option(min=1, help="Independent runs to combine.")] = None,
+    plot: Annotated[Path | None, Option(help="A picture of the scores and the learning curve to write.")] = None,
+    checkpoint: Annotated[Path | None, Option(help="Keeps the progress, so that a killed fit goes on.")] = None,
+    key: Key = 0,
+    as_json: Json = False,
+    encoding: Encoding = "utf-8-sig",
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    day_first: DayFirst = None,
+    missing: Missing = None,
+) -> None:
+    """Learn a classifier from a table in which some positives are labelled."""
+    check_outputs([table], [out, plot, checkpoint])
+    import pujax
+    from pujax.cli import classify
+
+    source = Source(table, encoding, sheet, decimal, day_first, missing)
+    problem = classify.Problem(label, positive, ignore or [], category or [], prior, case_control, key)
+    model, _, summary = classify.fit(source, problem, method=method, seeds=seeds, checkpoint=checkpoint)
+    pujax.save(out, model)
+    if plot:
+        classify.save_plot(model, plot)
+    report(*summary, as_json)
+
+
+@app.command()
+@plain_errors
+def rank(
+    table: Table,
+    label: Label,
+    out: Annotated[Path | None, Option(help="A CSV to write every unlabelled row to, likeliest first.")] = None,
+    top: Annotated[int, Option(min=0, help="How many rows to print.")] = 10,
+    positive: Positive = None,
+    ignore: Ignore = None,
+    category: Category = None,
+    prior: Prior = None,
+    case_control: CaseControl = False,
+    key: Key = 0,
+    as_json: Json = False,
+    encoding: Encoding = "utf-8-sig",
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    day_first: DayFirst = None,
+    missing: Missing = None,
+) -> None:
+    """List the likeliest hidden positives of a table, each scored by runs that did not train on it."""
+    check_outputs([table], [out], out)
+    from pujax.cli import classify
+
+    source = Source(table, encoding, sheet, decimal, day_first, missing)
+    problem = classify.Problem(label, positive, ignore or [], category or [], prior, case_control, key)
+    report(*classify.rank(source, problem, out, top), as_json)
+
+
+@app.command()
+@plain_errors
+def predict(
+    model: Annotated[Path, typer.Argument(help="A file from pujax fit.", show_default=False)],
+    table: Table,
+    out: Annotated[Path, Option(help="The CSV to write.", show_default=False)],
+    threshold: Annotated[float, Option(help="The probability above which a row is called positive.")] = 0.5,
+    f_score: Annotated[bool, Option("--f-score", help="Use the threshold with the best F-score.")] = False,
+    recall: Annotated[float | None, Option(help="Use the threshold that finds this share of positives.")] = None,
+    as_json: Json = False,
+    encoding: Encoding = "utf-8-sig",
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    day_first: DayFirst = None,
+    missing: Missing = None,
+) -> None:
+    """Write a table's rows, in order, with probability and prediction added."""
+    check_outputs([model, table], [out], out)
+    if f_score and threshold != 0.5:
+        raise ValueError("give --threshold or --f-score, not both")
+    from pujax.cli import classify
+
+    source = Source(table, encoding, sheet, decimal, day_first, missing)
+    report(*classify.predict(model, source, out, "f_score" if f_score else threshold, recall), as_json)
+
+
+@app.command()
+@plain_errors
+def intensity(
+    table: Table,
+    column: Annotated[list[str], Option(help="A column of coordinates or dates. Up to three.", show_default=False)],
+    out: Annotated[Path, Option(help="The CSV of the rate and its 95% band to write.", show_default=False)],
+    window: Annotated[
+        list[str] | None, Option(help="What was watched, for each column: 0..40, or two ISO dates.")
+    ] = None,
+    polygon: Annotated[Path | None, Option(help="Or a WKT or GeoJSON file, for two columns.")] = None,
+    group: Annotated[str | None, Option(help="The column that names each event's game, trial or day.")] = None,
+    exposure: Annotated[float | None, Option(help="How many of those were watched, empty ones included.")] = None,
+    weight: Annotated[str | None, Option(help="The column of what each row counts for.")] = None,
+    blocks: Annotated[int | None, Option(help="For events that cluster: blocks an axis to resample whole.")] = None,
+    per: Annotated[str, Option(help="The unit of a rate over dates: W, D, h, min or s.")] = "D",
+    drop_outside: Annotated[bool, Option("--drop-outside", help="Leave out events beyond the window.")] = False,
+    plot: Annotated[Path | None, Option(help="The picture to write. By default, --out with .png.")] = None,
+    save: Annotated[Path | None, Option(help="A file to keep the fit in, for pujax.load.")] = None,
+    resamples: Annotated[int, Option(min=10, max=2000, help="For the band.")] = 100,
+    key: Key = 0,
+    as_json: Json = False,
+    encoding: Encoding = "utf-8-sig",
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    day_first: DayFirst = None,
+    missing: Missing = None,
+) -> None:
+    """Estimate the rate of the events in a table, with a band and a picture."""
+    if plot is None and len(column) < 3:
+        if importlib.util.find_spec("matplotlib"):
+            plot = out.with_suffix(".png")
+        else:
+            typer.echo('No picture, because matplotlib is missing: pip install ".[plots]"', err=True)
+    check_outputs([table, polygon], [out, plot, save], out)
+    from pujax.cli import events
+
+    source = Source(table, encoding, sheet, decimal, day_first, missing)
+    chosen = events.Events(column, window or [], polygon, group, weight, drop_outside)
+    options = {"exposure": exposure, "blocks": blocks, "time_unit": per, "key": key}
+    report(*events.run(source, chosen, events.Outputs(out, plot, save), resamples, options), as_json)

@@ -8,7 +8,6 @@ from sklearn.model_selection import train_test_split
 
 import pujax
 from pujax.cli.progress import training_bar
-from pujax.methods import PAN, Method, Naive
 
 _LABELED_SHARE = 0.25
 
@@ -21,12 +20,12 @@ def run(seeds: int, key: int) -> None:
     console.print(f"Even digits against odd: {labeled.sum()} known to be even, {(~labeled).sum()} unlabelled.")
 
     table = Table("Method", "Test accuracy", f"Spread of {seeds} seeds", box=None)
-    rivals: dict[str, Method] = {"PAN": PAN(), "Treat unlabelled as negative": Naive()}
+    rivals = {"pujax's default": None, "PAN": "pan", "Treat unlabelled as negative": "naive"}
     models = {}
     for name, method in rivals.items():
         with training_bar(name) as show:
-            models[name] = pujax.fit(x[labeled], x[~labeled], method=method, seeds=seeds, key=key, progress=show)
-        accuracy = ((pujax.scores(models[name], x_test) > 0) == even_test).mean(1)
+            models[method] = pujax.fit(x[labeled], x[~labeled], method=method, seeds=seeds, key=key, progress=show)
+        accuracy = ((pujax.scores(models[method], x_test) > 0) == even_test).mean(1)
         table.add_row(name, f"{accuracy.mean():.1%}", f"± {accuracy.std():.1%}")
     console.print(table)
-    console.print(f"Share of even digits: {models['PAN'].prior:.0%} estimated, {even.mean():.0%} true.")
+    console.print(f"Share of even digits: {models[None].prior:.0%} estimated, {even.mean():.0%} true.")

@@ -22,10 +22,14 @@ def as_rows(name: str, x: Any) -> Any:
         return x
     if scipy.sparse.issparse(x):
         return as_sparse(name, x)
-    flat = isinstance(x, list | tuple) or getattr(x, "ndim", None) == 1
-    if flat and any(isinstance(value, str) for value in x[:100]):
+    if is_texts(x):
         return pd.DataFrame({"text": np.asarray(x, object)})
     return as_array(name, x)
+
+
+def is_texts(x: Any) -> bool:
+    flat = isinstance(x, list | tuple) or (getattr(x, "ndim", None) == 1 and x.dtype.kind in "OUT")
+    return flat and any(isinstance(value, str) for value in x)
 
 
 def take(rows: Any, index: slice | np.ndarray) -> Any:

@@ -98,7 +98,9 @@ class ArrayEncoder(struct.PyTreeNode):
             return cls(None, None, shape)
         rows = np.concatenate([x[thinned(x)] for x in (positive, unlabeled)])
         low, high = rows.min(0).astype(np.float64), rows.max(0).astype(np.float64)
-        if len(shape) > 1 or (shape[0] >= WIDE and np.median(low) == low.min() == 0 and np.median(high) >= 0.9 * high.max()):
+        if len(shape) > 1 or (
+            shape[0] >= WIDE and np.median(low) == low.min() == 0 and np.median(high) >= 0.9 * high.max()
+        ):
             return cls(np.asarray(1 / (max(high.max(), -low.min()) or 1.0), np.float32), None, shape)
         if rows.dtype == np.uint8:
             return cls((1 / np.maximum(high, 1)).astype(np.float32), None, shape)

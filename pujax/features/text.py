@@ -63,7 +63,7 @@ class Tfidf(struct.PyTreeNode):
         counts = Counter(term for text in texts for term in set(analyze(text)))
         terms = sorted((term for term in counts if counts[term] > 1), key=lambda term: (-counts[term], term))
         frequency = np.array([counts[term] for term in terms[:_MAX_TERMS]])
-        return cls(np.float32(1 + np.log((1 + len(texts)) / (1 + frequency))), tuple(terms[:_MAX_TERMS]))
+        return cls(1 + np.log((1 + len(texts)) / (1 + frequency), dtype=np.float32), tuple(terms[:_MAX_TERMS]))
 
     def __call__(self, column: pd.Series) -> scipy.sparse.csr_array:
         counts = scipy.sparse.csr_array(_counter(self.terms).transform(strings(column)))

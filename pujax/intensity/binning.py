@@ -53,7 +53,7 @@ def bin_events(
         sites = Sites.find(window.to_unit(columns), lattice)
         in_pile = sites.piled[sites.of_point]
         pile_weight = np.where(in_pile, np.bincount(sites.of_point, weights)[sites.of_point], np.nan)
-        fold_of = np.where(in_pile, rng.integers(FOLDS, size=len(sites.count))[sites.of_point], -1)
+        fold_of = np.where(in_pile, rng.integers(FOLDS, size=len(sites.size))[sites.of_point], -1)
     if groups is not None and n and groups.max() + 1 >= FOLDS:
         fold_of = rng.permutation(groups.max() + 1)[groups] % FOLDS
 

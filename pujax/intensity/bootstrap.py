@@ -1,5 +1,6 @@
 """Refitting an intensity to reweighted events, groups or blocks."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ SMOOTHERS: dict[str, Smoother] = {
     "link": Smoother(rivals.link_paths),
     "neural": Smoother(rivals.neural_paths),
 }
-_UNDERSMOOTHING = 1  # stops further along each path, so that bias is small beside the spread
+_UNDERSMOOTHING = 3  # stops further along each path, so that bias is small beside the spread
 
 
 class Evidence(struct.PyTreeNode):
@@ -41,10 +42,13 @@ def smoother_named(method: str) -> Smoother:
     return SMOOTHERS[method]
 
 
-def resampled_rates(evidence: Evidence, resamples: int, rng: np.random.Generator) -> np.ndarray:
-    """Rates shaped (resamples, *grid), per unit of `counts.exposure`, by the Bayesian bootstrap."""
+def resampled_rates(evidence: Evidence, expected: np.ndarray, resamples: int, rng: np.random.Generator) -> np.ndarray:
+    """Rates shaped (resamples, *grid), per unit of `counts.exposure`, by the Bayesian bootstrap.
+
+    `expected` holds the fit's count in each cell.
+    """
     counts = evidence.counts
-    total, exposure = _reweighted(evidence, resamples, rng)
+    total, exposure = _reweighted(evidence, expected / evidence.unit, resamples, rng)
     # One event of random weight at a random place gives the band a width where nothing was seen.
     total += rng.gamma(np.asarray(counts.exposure, float), counts.mean_weight, total.shape)
     squares = total * np.divide(counts.squares, counts.total, out=np.ones_like(total[0]), where=counts.total > 0)
@@ -53,19 +57,30 @@ def resampled_rates(evidence: Evidence, resamples: int, rng: np.random.Generator
     rougher[:, :_UNDERSMOOTHING] = 0
     inputs: Any = tuple(np.asarray(x, np.float32) for x in (total, squares, exposure))
     runs = Runs(Counts(*inputs), run_bytes=4 * counts.total.size * len(rougher))
-    return runs.read(_refit, evidence.widths, rougher, smoother=SMOOTHERS[evidence.method]) * evidence.unit
+    only = None
+    if evidence.method == "pmd" and counts.total.size > 1024:  # worth compiling a program for just these paths
+        only = tuple(np.flatnonzero(rougher.sum(1) > 0.03).tolist())
+        rougher = rougher[list(only)] / rougher[list(only)].sum()
+    return runs.read(_refit, evidence.widths, rougher, method=evidence.method, only=only) * evidence.unit
 
 
-def _refit(counts: Counts, widths: Array, mixture: Array, smoother: Smoother) -> Array:
+def _refit(counts: Counts, widths: Array, mixture: Array, method: str, only: tuple[int, ...] | None) -> Array:
+    smoother = SMOOTHERS[method] if only is None else Smoother(partial(smoothers.pmd_paths, only=only))
     return smoothers.blend(smoothers.candidates(smoother, counts, widths), mixture)
 
 
-def _reweighted(evidence: Evidence, resamples: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _reweighted(
+    evidence: Evidence, expected: np.ndarray, resamples: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     total, squares, exposure = (np.asarray(x, float) for x in evidence.counts)
     bins, d, shape = len(total), total.ndim, (resamples, *total.shape)
     if evidence.blocks is not None:
-        weights = rng.exponential(size=(resamples, evidence.blocks**d))[:, block_numbers(bins, d, evidence.blocks)]
-        return weights * total, weights * exposure
+        # Each block's count varies as much as it missed the fit by, on top of Poisson noise.
+        block = block_numbers(bins, d, evidence.blocks)
+        seen, fitted, poisson = (np.bincount(block.ravel(), x.ravel()) for x in (total, expected, squares))
+        events = (seen**2 + 1e-9) / ((seen - fitted) ** 2 + poisson + 1e-9)
+        weights = rng.gamma(events, 1 / events, (resamples, len(events)))
+        return weights[:, block] * total, np.broadcast_to(exposure, shape)
     if evidence.groups is not None and evidence.groups.group.max(initial=0) + 1 >= FOLDS:
         group, cell, value = evidence.groups
         place = np.array(np.unravel_index(cell, (evidence.group_bins,) * d)) // (evidence.group_bins // bins)

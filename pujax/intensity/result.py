@@ -93,7 +93,10 @@ class Intensity(struct.PyTreeNode):
         """A pointwise bootstrap band, which resamples the fit's groups or blocks if it had any, or else its events."""
         tail = (1 - checks.share("level", level)) / 2
         rng = np.random.default_rng(checks.seed(key))
-        rates = resampled_rates(self.evidence, checks.count("resamples", resamples, 10), rng) / self.effort.sum()
+        rates = (
+            resampled_rates(self.evidence, self.values * self.effort, checks.count("resamples", resamples, 10), rng)
+            / self.effort.sum()
+        )
         lower, upper = np.quantile(rates, [tail, 1 - tail], 0)
         bounds = np.minimum(lower, self.values), np.maximum(upper, self.values)
         return Band(*(self._interpolate(bound, points) for bound in bounds))

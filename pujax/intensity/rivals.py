@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
@@ -80,7 +79,7 @@ def neural_paths(counts: Counts, widths: Array) -> Array:
     flat, shape = counts.flat_rate, counts.total.shape
     axes = [jnp.linspace(-1, 1, bins) for bins in shape]
     points = jnp.stack(jnp.meshgrid(*axes, indexing="ij"), -1).reshape(-1, len(shape))
-    net, optimizer = MLP((24, 24), activation=nn.tanh), optax.adam(0.02)
+    net, optimizer = MLP((24, 24), activation="tanh"), optax.adam(0.02)
 
     def path(scale: Array) -> Array:
         def log_rate(params: Any) -> Array:

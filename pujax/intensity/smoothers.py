@@ -4,7 +4,7 @@ The grid covers the unit box. A rate is per unit of `Counts.exposure`, which hol
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,9 +18,11 @@ _TINY = 1e-20
 
 
 class Counts(NamedTuple):
-    total: Array  # the events' weights, summed in each cell
-    squares: Array  # their squares, summed: the variance of `total`
-    exposure: Array
+    """Grids, on the host or the device."""
+
+    total: Any  # the events' weights, summed in each cell
+    squares: Any  # their squares, summed: the variance of `total`
+    exposure: Any
 
     @property
     def mean_weight(self) -> Array:
@@ -84,10 +86,10 @@ def gated_gradient(counts: Counts, start: Array, widths: Array, threshold: Array
     return gradient
 
 
-def pmd_paths(counts: Counts, widths: Array) -> Array:
+def pmd_paths(counts: Counts, widths: Array, only: tuple[int, ...] | None = None) -> Array:
     """From a flat rate, eight PMD steps at each width in turn. Where a path is stopped sets its smoothing."""
 
-    def path(step_size: Array, threshold: Array, stretch: Array) -> Array:
+    def path(step_size: Any, threshold: Any, stretch: Any) -> Array:
         def level(x: Array, width: Array) -> tuple[Array, Array]:
             gradient = gated_gradient(counts, x, width * stretch, threshold)
             x, _ = pmd.descend(x, gradient, step_size, 8, momentum=0.6)
@@ -98,12 +100,16 @@ def pmd_paths(counts: Counts, widths: Array) -> Array:
 
     # Short steps act as a kernel estimate does, long ones as a kernel of high order, and gated ones adapt.
     flat, d = counts.flat_rate, counts.total.ndim
-    step_sizes, thresholds = jnp.array([(0.12, 0), (1, 0), *([(1, 2), (1, 5)] if d == 1 else [(1, 4)]), (1, 14)]).T
-    paths = jax.vmap(path, (0, 0, None))(step_sizes, thresholds, jnp.ones(d))
-    if d == 1:
-        return paths
-    wider_on_one_axis = jax.vmap(path, (None, None, 0))(jnp.array(1.0), jnp.array(1.5), 1 + 2 * jnp.eye(d))
-    return jnp.concatenate([paths, wider_on_one_axis])
+    even = [(0.12, 0), (1, 0), *([(1, 2), (1, 5)] if d == 1 else [(1, 4)]), (1, 14)]
+    wider_on_one_axis = 1 + 2 * np.eye(d)[: d * (d > 1)]
+    wanted = np.array([only is None or i in only for i in range(len(even) + len(wider_on_one_axis))])
+    paths = []
+    if wanted[: len(even)].any():  # these share their kernels, so they make one matrix product
+        step_sizes, thresholds = np.array(even)[wanted[: len(even)]].T
+        paths.append(jax.vmap(path, (0, 0, None))(step_sizes, thresholds, jnp.ones(d)))
+    if wanted[len(even) :].any():
+        paths.append(jax.vmap(path, (None, None, 0))(1.0, 1.5, wider_on_one_axis[wanted[len(even) :]]))
+    return jnp.concatenate(paths)
 
 
 def candidates(smoother: Smoother, counts: Counts, widths: Array) -> Array:

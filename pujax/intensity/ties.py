@@ -33,12 +33,13 @@ class Sites(NamedTuple):
     """The distinct places among some points."""
 
     of_point: np.ndarray
-    count: np.ndarray
+    size: np.ndarray
     beside: np.ndarray  # the mean count one lattice step away, which is what rounding alone would give
 
     @classmethod
     def find(cls, points: np.ndarray, lattice: Lattice) -> Self:
-        ranks, neighbours = np.zeros(points.shape[1], np.int64), []
+        ranks = np.zeros(points.shape[1], np.int64)
+        neighbours: list[int] = []
         for values, step, phase in zip(points, lattice.step, lattice.phase, strict=True):
             codes = np.rint((values - phase) / (step or _RESOLUTION)).astype(np.int64)
             # Numbering the distinct codes keeps the joint code within 64 bits, and neighbours one apart.
@@ -56,8 +57,8 @@ class Sites(NamedTuple):
     @property
     def piled(self) -> np.ndarray:
         """Which sites hold far more than rounding explains. None do, unless the excess is plain overall."""
-        piles = self.count > 1 + 3 * self.beside + 3 * np.sqrt(self.beside)
-        tied, by_chance = self.count @ (self.count - 1), self.count @ self.beside
+        piles = self.size > 1 + 3 * self.beside + 3 * np.sqrt(self.beside)
+        tied, by_chance = self.size @ (self.size - 1), self.size @ self.beside
         return piles & (tied - by_chance > 4 * np.sqrt(by_chance) + 0.002 * len(self.of_point))
 
 

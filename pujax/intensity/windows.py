@@ -31,11 +31,12 @@ class Window:
             return cls(window.bounds[:2], window.bounds[2:], (None, None), time_unit, window.wkb_hex)
         if np.iterable(window) and not any(np.ndim(end) for end in window):
             window = [window]
-        if not np.iterable(window) or not 1 <= len(window) <= 3 or any(np.shape(pair) != (2,) for pair in window):
+        pairs = list(window) if np.iterable(window) else []
+        if not 1 <= len(pairs) <= 3 or any(np.shape(pair) != (2,) for pair in pairs):
             raise ValueError(
                 f"window must be (lo, hi), one such pair for each of up to 3 axes, or a polygon: {window!r}"
             )
-        lo, hi, origins = zip(*(_axis(i, *pair, time_unit) for i, pair in enumerate(window)), strict=True)
+        lo, hi, origins = zip(*(_axis(i, lo, hi, time_unit) for i, (lo, hi) in enumerate(pairs)), strict=True)
         return cls(lo, hi, origins, time_unit)
 
     @property
@@ -155,7 +156,7 @@ def _axis(axis: int, lo: Any, hi: Any, time_unit: str) -> tuple[float, float, st
     return bounds
 
 
-def _refuse(reason: str, bad: np.ndarray, events: Any) -> None:
+def _refuse(reason: str, bad: Any, events: Any) -> None:
     rows = np.flatnonzero(bad)
     first = np.asarray(events)[rows[0]] if len(bad) > 1 else events
     raise ValueError(

@@ -11,7 +11,8 @@ from pujax.methods.pmpu import PMPU
 from pujax.methods.upu import UPU
 
 BY_NAME: dict[str, type[Method]] = {
-    method.__name__.lower(): method for method in (PAN, AGAN, UPU, NNPU, NNPUSB, GenPU, PMPU, Naive, Supervised, Bounded, Tandem)
+    method.__name__.lower(): method
+    for method in (PAN, AGAN, UPU, NNPU, NNPUSB, GenPU, PMPU, Naive, Supervised, Bounded, Tandem)
 }
 
 __all__ = [

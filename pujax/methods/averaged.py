@@ -16,7 +16,7 @@ from pujax.prior import unlabeled_share
 
 
 class AveragedMethod(PriorMethod):
-    """A method whose classifier is a running average of a trained net, over about the last tenth of its steps."""
+    """A method whose classifier is a trained net's running average, over about the last `horizon` of its steps."""
 
     horizon: ArrayLike = 0.1
 

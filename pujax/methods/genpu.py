@@ -70,6 +70,7 @@ class GenPU(PriorMethod):
         pos, unl = jnp.clip((real.reshape(2, batches.size, -1) - centre) / radius, -1, 1)
         noise = jax.random.normal(noise_key, (2, batches.size, self.noise_width))
         generators, update, pi = players["generators"], self.classifier_update, self.pi
+        fakes: Any
         fakes, to_generators = jax.vjp(lambda p: Generators(len(low)).apply({"params": p}, noise), generators.params)
 
         def two_class(logits: Array) -> Array:

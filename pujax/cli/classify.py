@@ -1,0 +1,119 @@
+"""`pujax fit`, `rank` and `predict`."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+
+import pujax
+from pujax.cli.cells import opened
+from pujax.cli.options import Source, Summary
+from pujax.cli.progress import training_bar
+from pujax.cli.writing import new_figure, save_figure, with_columns, write_csv
+from pujax.data import Sampling
+from pujax.features import TableEncoder, TopicEncoder
+from pujax.model import Model, probability_threshold
+
+
+class Problem(NamedTuple):
+    label: str
+    positive: str | None
+    ignore: list[str]
+    category: list[str]
+    prior: float | None
+    case_control: bool
+    key: int
+
+
+def fit(source: Source, problem: Problem, **options: Any) -> tuple[Model, pd.DataFrame, Summary]:
+    """The model, the unlabelled rows as they were typed, and a summary."""
+    start = time.perf_counter()
+    label, ignore, category = problem.label.strip(), *([name.strip() for name in names] for names in problem[2:4])
+    file, cells = opened(source, [label, *ignore, *category])
+    table = file.whole()
+    labeled, x = cells.labels(table[label], problem.positive), table.drop(columns=[label, *ignore])
+    x = cells.typed(x, *cells.kinds(x.drop(columns=category, errors="ignore")))
+    x = x.astype({name: "string" for name in category if name in x})
+    sampling: Sampling = "case-control" if problem.case_control else "single"
+    with training_bar("Fitting") as show:
+        model = pujax.fit(
+            x[labeled], x[~labeled], prior=problem.prior, sampling=sampling, key=problem.key, progress=show, **options
+        )
+
+    used, estimates, n_unl = _table_encoder(model).used, pujax.evaluate(model), int(np.sum(~labeled))
+    share = model.held_out.labeled_share
+    facts: dict[str, Any] = {
+        "rows": len(table),
+        "labeled": int(labeled.sum()),
+        "columns": [name for name in x if name in used],
+        "left_out": [name for name in x if name not in used],
+        "prior": model.prior,
+        "prior_interval": model.prior_interval,
+        "hidden_positives": round(n_unl * (model.prior - share) / (1 - share)),
+        **estimates._asdict(),
+        "separable": model.separable,
+        "device": jax.devices()[0].device_kind,
+        "seconds": round(time.perf_counter() - start, 1),
+    }
+    low, high = model.prior_interval
+    lines = [
+        f"Rows       {len(table):,}, of which {facts['labeled']:,} are labelled positive",
+        f"Columns    {len(used)} used"
+        + (f"; identifiers or empty: {', '.join(facts['left_out'])}" if facts["left_out"] else ""),
+        f"Positives  {model.prior:.1%} ({low:.1%} to {high:.1%}); about {facts['hidden_positives']:,} are unlabelled",
+        f"Estimated  precision {estimates.precision:.2f}, recall {estimates.recall:.2f}, AUC {estimates.auc:.2f}",
+        f"Took       {facts['seconds']} s on {facts['device']}",
+    ]
+    return model, table[~labeled], (facts, lines)
+
+
+def rank(source: Source, problem: Problem, out: Path | None, top: int) -> Summary:
+    model, unlabeled, (facts, lines) = fit(source, problem)
+    chances = pujax.predict_unlabeled(model).astype(float).round(6)
+    rows = with_columns(unlabeled, row=unlabeled.index + 1, probability=chances)
+    rows = rows.iloc[np.argsort(-model.held_out.unlabeled, kind="stable")]
+    if out:
+        write_csv(out, [rows])
+    first = rows.head(top)
+    shown = first[["row", "probability", *first.columns[:-2][:6]]].to_string(index=False, max_colwidth=40)
+    printable = "".join(char if char.isprintable() or char == "\n" else "?" for char in shown)
+    return facts | {"top": first[["row", "probability"]].to_dict("records")}, [
+        *lines,
+        *(["", printable] if top else []),
+    ]
+
+
+def predict(path: Path, source: Source, out: Path, threshold: Any, recall: float | None) -> Summary:
+    model = pujax.load(path)
+    encoder = _table_encoder(model)
+    cut, (file, cells), called = probability_threshold(model, threshold, recall), opened(source, encoder.used), []
+    numbers = [name for name in encoder.numbers if name not in encoder.dates]
+
+    def scored() -> Iterator[pd.DataFrame]:
+        for chunk in file.chunks():
+            p = pujax.predict_proba(model, cells.typed(chunk[encoder.used], numbers, encoder.dates))
+            called.append(int(np.sum(p > cut)))
+            yield with_columns(chunk, probability=p.astype(float).round(6), prediction=(p > cut).astype(int))
+
+    rows = write_csv(out, scored())
+    facts = {"rows": rows, "predicted_positive": sum(called), "threshold": cut}
+    return facts, [f"Wrote {rows:,} rows to {out}; {sum(called):,} have a probability above {cut:.3g}."]
+
+
+def save_plot(model: Model, path: Path) -> None:
+    figure, (left, right) = new_figure(2)
+    pujax.plots.score_distributions(model, left)
+    pujax.plots.learning_curves(model, ax=right)
+    save_figure(figure, path)
+
+
+def _table_encoder(model: Any) -> TableEncoder:
+    encoder = getattr(model, "encoder", None)
+    encoder = encoder.inner if isinstance(encoder, TopicEncoder) else encoder
+    if not isinstance(encoder, TableEncoder):
+        raise ValueError("this file holds no classifier of named columns; open it in Python, with pujax.load")
+    return encoder

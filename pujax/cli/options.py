@@ -1,0 +1,75 @@
+"""What the commands share: options, and the way they report and fail."""
+
+import functools
+import json
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import typer
+
+Summary = tuple[dict[str, Any], list[str]]  # as facts, and as lines to read
+_FILE = "Reading the table"
+Table = Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet or xlsx file.", show_default=False)]
+Encoding = Annotated[str, typer.Option(help="Of a text file, such as cp1252 or utf-16.", rich_help_panel=_FILE)]
+Sheet = Annotated[str | None, typer.Option(help="Of a workbook, if several would fit.", rich_help_panel=_FILE)]
+Decimal = Annotated[str | None, typer.Option(help="'.' or ',', if the numbers do not show it.", rich_help_panel=_FILE)]
+DayFirst = Annotated[
+    bool | None, typer.Option("--day-first/--month-first", help="If the dates do not show it.", rich_help_panel=_FILE)
+]
+Missing = Annotated[
+    list[str] | None, typer.Option(help="Another word for an empty cell. Repeatable.", rich_help_panel=_FILE)
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
+Key = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Fixes the random draws.")]
+
+
+class Source(NamedTuple):
+    """A table's file, and what the user said about reading it."""
+
+    path: Path
+    encoding: str
+    sheet: str | None
+    decimal: str | None
+    day_first: bool | None
+    missing: list[str] | None
+
+
+def plain_errors(command: Callable[..., None]) -> Callable[..., None]:
+    """Errors and warnings as one line each, with no traceback."""
+
+    @functools.wraps(command)
+    def run(*args: Any, **kwargs: Any) -> None:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
+            try:
+                command(*args, **kwargs)
+            except (ValueError, OSError, LookupError, ImportError, FloatingPointError, MemoryError) as error:
+                typer.echo(f"Error: {' '.join(str(error).split()) or type(error).__name__}", err=True)
+                raise typer.Exit(1) from None
+
+    return run
+
+
+def check_outputs(inputs: list[Path | None], outputs: list[Path | None], table: Path | None = None) -> None:
+    """Before any work: inputs exist, and no output is an input or another output. `table` is to be a CSV."""
+    taken = [path for path in inputs if path]
+    for path in taken:
+        if not path.is_file():
+            raise FileNotFoundError(f"there is no file {path}")
+    for path in filter(None, outputs):
+        if any(
+            path.resolve() == other.resolve() or (path.exists() and other.exists() and path.samefile(other))
+            for other in taken
+        ):
+            raise ValueError(f"writing {path} would overwrite an input or another output; choose another name")
+        if not path.resolve().parent.is_dir() or (path.exists() and not path.is_file()):
+            raise ValueError(f"cannot write {path}: it must be an ordinary file, in a folder that exists")
+        taken.append(path)
+    if table and table.suffix.lower() in (".xlsx", ".parquet", ".tsv"):
+        raise ValueError(f"the output is CSV, so it cannot be named {table.name}")
+
+
+def report(facts: dict[str, Any], lines: list[str], as_json: bool) -> None:
+    typer.echo(json.dumps(facts) if as_json else "\n".join(lines))
