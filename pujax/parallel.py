@@ -10,9 +10,15 @@ from typing import Any, TypeVar
 
 import jax
 import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 Tree = TypeVar("Tree")
 
+_AXIS = "runs"
+_SPLIT, _COPIED = PartitionSpec(_AXIS), PartitionSpec()
+# An accelerator's group may take this fraction of its memory in states. The rest is for activations and data.
+_HEADROOM = 8
 # A CPU core is fastest on a group whose states stay in its own cache.
 _CPU_GROUP_BYTES = 2**21
 # Region analysis spares a copy of each optimiser state a step.
@@ -22,7 +28,7 @@ _CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_copy_insertion_use_
 class Runs:
     """Many runs' states, kept on the device in equal groups that share one compiled, vmapped program.
 
-    On a CPU the groups run in threads, because XLA cannot spread one small step over the cores.
+    Each group is split over all devices, of all processes. On a CPU the groups run in threads, because XLA cannot spread one small step over the cores.
 
     Args:
         inputs: a pytree whose leaves have one entry for each run along their first axis.
@@ -32,6 +38,7 @@ class Runs:
     def __init__(self, inputs: Any, run_bytes: int) -> None:
         self.count = len(jax.tree.leaves(inputs)[0])
         self._width = _group_width(self.count, run_bytes)
+        self._copies: dict[int, tuple[Any, Any]] = {}
         self.states = inputs
 
     @property
@@ -43,7 +50,7 @@ class Runs:
     def states(self, stacked: Any) -> None:
         starts = range(0, self.count, self._width)
         members = [np.minimum(np.arange(start, start + self._width), self.count - 1) for start in starts]
-        self._groups = [jax.tree.map(lambda leaf, rows=rows: leaf[rows], stacked) for rows in members]
+        self._groups = [_placed(jax.tree.map(lambda leaf, rows=rows: leaf[rows], stacked), _SPLIT) for rows in members]
 
     def update(self, function: Callable[..., Any], *shared: Any, **static: Hashable) -> None:
         """Replace each state by `function(state, *shared, **static)`."""
@@ -66,6 +73,8 @@ class Runs:
         return self._joined(self._call(_compiled(function, False, **static), self._groups, shared))
 
     def _call(self, program: Callable[..., Any], groups: list[Any], shared: tuple[Any, ...]) -> list[Any]:
+        shared = tuple(self._copied(position, value) for position, value in enumerate(shared))
+
         def call(group: Any) -> Any:
             return jax.block_until_ready(program(group, shared))
 
@@ -73,7 +82,15 @@ class Runs:
             return [call(group) for group in groups]
         return list(_threads().map(call, groups))
 
+    def _copied(self, position: int, value: Any) -> Any:
+        """`value` on every device. The data comes in the same place each epoch, and is copied only the first time."""
+        if position not in self._copies or self._copies[position][0] is not value:
+            self._copies[position] = value, _placed(value, _COPIED)
+        return self._copies[position][1]
+
     def _joined(self, groups: list[Any]) -> Any:
+        if jax.process_count() > 1:
+            groups = multihost_utils.process_allgather(groups, tiled=True)
         return jax.tree.map(lambda *leaves: np.concatenate(leaves)[: self.count], *groups)
 
 
@@ -102,16 +119,40 @@ def grid(base: Tree, **values: Sequence[float]) -> Tree:
 
 
 def _group_width(count: int, run_bytes: int) -> int:
-    if jax.default_backend() != "cpu":
-        return count
-    rounds = math.ceil(count / (_workers() * max(1, _CPU_GROUP_BYTES // max(run_bytes, 1))))
-    return math.ceil(count / (rounds * _workers()))
+    """As many runs as suit a device, on each device, evened out so that the last group is not mostly padding."""
+    devices, lanes = jax.device_count(), jax.device_count() * _workers()
+    if jax.default_backend() == "cpu":
+        room = _CPU_GROUP_BYTES
+    else:
+        room = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 2**33) // _HEADROOM
+    rounds = math.ceil(count / (lanes * max(1, room // max(run_bytes, 1))))
+    return devices * math.ceil(count / (rounds * lanes))
 
 
 def _workers() -> int:
-    if jax.default_backend() != "cpu":
+    if jax.default_backend() != "cpu" or jax.device_count() > 1:
         return 1
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _placed(tree: Any, spec: PartitionSpec) -> Any:
+    """Split over every device, or copied to each. Each process holds the whole of `tree`, or its shards."""
+    if jax.device_count() == 1:
+        return tree
+    sharding = NamedSharding(_mesh(), spec)
+
+    def place(leaf: Any) -> Any:
+        if isinstance(leaf, jax.Array) and leaf.sharding == sharding:
+            return leaf
+        whole = leaf if isinstance(leaf, jax.Array) else np.asarray(leaf, jax.dtypes.result_type(leaf))
+        return jax.make_array_from_callback(whole.shape, sharding, lambda index: whole[index])
+
+    return jax.tree.map(place, tree)
+
+
+@functools.cache
+def _mesh() -> Mesh:
+    return Mesh(np.array(jax.devices()), (_AXIS,))
 
 
 @functools.cache
@@ -136,5 +177,8 @@ def _compiled(function: Callable[..., Any], donate: bool, **static: Hashable) ->
         # Unbatched, a `cond` takes one branch and a product stays a plain matrix product.
         return jax.tree.map(lambda leaf: leaf[None], one(jax.tree.map(lambda leaf: leaf[0], group)))
 
+    program: Callable[..., Any] = mapped
+    if jax.device_count() > 1:
+        program = jax.shard_map(mapped, mesh=_mesh(), in_specs=(_SPLIT, _COPIED), out_specs=_SPLIT, check_vma=False)
     options = _CPU_OPTIONS if jax.default_backend() == "cpu" else None
-    return jax.jit(mapped, donate_argnums=0 if donate else (), compiler_options=options)
+    return jax.jit(program, donate_argnums=0 if donate else (), compiler_options=options)

@@ -158,6 +158,7 @@ EXPECTED = (
         .replace("2020-02-02", "2 Feb 2020"),
         CLEAN.replace(",1\n", ",TRUE\n").replace(",0\n", ",no\n", 1).replace(",0\n", ",\n"),
         CLEAN.replace(",0\n", ",-1\n"),
+        CLEAN.replace(",y\n", ",Y\n").replace("-0.25", "0.25-"),
     ],
 )
 def test_text_files_as_people_save_them(text, tmp_path):

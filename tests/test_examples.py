@@ -1,3 +1,4 @@
+import re
 import runpy
 from pathlib import Path
 
@@ -10,3 +11,13 @@ ROOT = Path(__file__).parents[1]
 def test_example_meets_its_own_assertions(name, capsys):
     runpy.run_path(ROOT / "examples" / f"{name}.py")
     assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/pu.md", "docs/intensity.md", "docs/functional.md"])
+def test_the_docs_code_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    assert blocks
+    (tmp_path / "page.py").write_text("\n".join(blocks), "utf-8")
+    runpy.run_path("page.py")

@@ -10,7 +10,7 @@ TABLE = pd.DataFrame(
         "serial": np.arange(N) + 5000,
         "code": [f"X{i * 7919}" for i in range(N)],
         "customerId": RNG.integers(10**9, size=N),
-        "income": RNG.integers(10**7, size=N),
+        "income_index": RNG.integers(10**7, size=N),
         "age": pd.array(np.where(RNG.random(N) < 0.1, None, RNG.integers(18, 90, N)), "Int64"),
         "joined": pd.Timestamp("2020-01-01") + pd.to_timedelta(RNG.random(N), "D"),
         "member": RNG.random(N) < 0.5,
@@ -26,7 +26,7 @@ def encode(table):
 
 
 def test_identifiers_are_left_out_and_the_rest_standardised():
-    assert ENCODER.used == ["income", "age", "joined", "member", "town"]
+    assert ENCODER.used == ["income_index", "age", "joined", "member", "town"]
     x = encode(TABLE)
     assert x.shape == (N, 4 + 1 + 3)
     np.testing.assert_allclose(x[:, [0, 2, 3]].std(0), 1, atol=1e-3)
@@ -44,7 +44,7 @@ def test_columns_are_matched_by_name_and_rows_stand_alone():
     [
         (TABLE.drop(columns="age"), r"lacks the columns \['age'\]"),
         (TABLE.assign(age="old"), "'age' of x must hold numbers"),
-        (TABLE.assign(income=np.inf), "infinite"),
+        (TABLE.assign(income_index=np.inf), "infinite"),
         (np.zeros((3, 2)), "must be a table"),
     ],
 )

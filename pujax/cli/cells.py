@@ -46,12 +46,14 @@ class Cells:
         return pd.DataFrame({name: converted.get(name, column) for name, column in table.items()})
 
     def kinds(self, table: pd.DataFrame) -> tuple[list[str], list[str]]:
-        """The columns of text that hold numbers, and those that hold dates, but for a few stray cells."""
+        """The columns of text that hold numbers, and those that hold dates, but for stray cells."""
         numbers, dates = [], []
         for name in table:
             sample = table[name].iloc[:: 1 + len(table) // 20_000]
             if _is_text(sample) and len(cells := self._present(sample)):
-                if self._plain_numbers(sample).str.fullmatch("|".join(_NUMBER.values())).mean() >= 0.9:
+                numeric = self._plain_numbers(sample).str.fullmatch("|".join(_NUMBER.values())).mean()
+                # Many different numbers among words would be lost as categories, so the user must hear of the words.
+                if numeric >= 0.9 or (numeric >= 0.5 and cells.nunique() > 50):
                     numbers.append(name)
                 elif cells.str.fullmatch(_DATE).mean() >= 0.9:
                     dates.append(name)
@@ -77,10 +79,10 @@ class Cells:
 
     def _plain_numbers(self, column: pd.Series) -> pd.Series:
         cells = self._present(column)
-        if not cells.str.contains(r"[^-+\d.,eE]").any():
+        if not cells.str.contains(r"[^-+\d.,eE]|-$").any():
             return cells
         cells = cells.str.replace(r"\s*[$€£¥]\s*", "", regex=True).str.replace(f"{_ORNAMENT}+%", "%", regex=True)
-        cells = cells.str.replace("−", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+        cells = cells.str.replace("−", "-").str.replace(r"^\((.*)\)$|^(.+)-$", r"-\1\2", regex=True)
         return cells.str.replace(rf"{_ORNAMENT}(\d{{3}})\b", r"\1", regex=True)
 
     def _numbers(self, column: pd.Series, cells: pd.Series) -> pd.Series:

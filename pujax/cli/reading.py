@@ -103,15 +103,21 @@ class TableFile:
         yield pd.DataFrame([list(map(_text, row)) for row in sheets[name][line + 1 :]], columns=names, dtype=TEXT)
 
     def _holds_wanted(self, row: list[str]) -> bool:
-        return set(self._wanted) <= {cell.strip() for cell in row}
+        return set(self._wanted) <= set(self._names(row))
+
+    def _names(self, row: list[str]) -> list[str]:
+        """Cells as column names. One that differs from a wanted name only in its letter case takes that name."""
+        names = [cell.strip() for cell in row]
+        absent = {name.casefold(): name for name in self._wanted if name not in names}
+        return [absent.get(name.casefold(), name) for name in names]
 
     def _header(self, rows: Iterable[tuple[Any, list[str]]]) -> tuple[Any, list[str]]:
         def merit(item: tuple[Any, list[str]]) -> tuple[int, int]:
-            cells = {cell.strip() for cell in item[1]} - {""}
+            cells = set(self._names(item[1])) - {""}
             return len(cells.intersection(self._wanted)), len(cells)
 
         place, row = max(rows, key=merit, default=(None, []))
-        names = [cell.strip() or f"Unnamed: {i}" for i, cell in enumerate(row)]
+        names = [name or f"Unnamed: {i}" for i, name in enumerate(self._names(row))]
         if missing := [name for name in self._wanted if name not in names]:
             found = f"its columns seem to be {', '.join(names)[:200]}" if names else "it is empty"
             raise ValueError(f"{self.path} has no column named {', '.join(map(repr, missing))}; {found}")

@@ -13,7 +13,7 @@ from pujax.features.arrays import ColumnScales, thinned
 from pujax.features.text import Tfidf
 
 _MAX_DENSE_LEVELS = 512  # in all; past that the table is encoded sparse
-_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|rownames?)$|^id[\W_]|^unnamed: \d+$|^$)|[a-z](Id|ID)$")
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(key|index|rownames|unnamed: \d+|)$)|[a-z](Id|ID)$")
 
 
 class TableEncoder(struct.PyTreeNode):
@@ -99,16 +99,15 @@ def _kind(column: pd.Series, stride: int) -> str:
         return "empty"
     if types.is_datetime64_any_dtype(column) or types.infer_dtype(cells) in ("date", "datetime"):
         return "date"
-    if _IDENTIFIER.search(str(column.name)) and distinct > len(cells) / 2:
-        return "identifier"
+    named_so = bool(_IDENTIFIER.search(str(column.name))) and distinct > len(cells) / 2
     if types.is_numeric_dtype(column) or types.infer_dtype(cells) in ("decimal", "mixed-integer-float", "boolean"):
         values = cells.to_numpy(np.float64)
-        counter = distinct == len(cells) and (values == values.round()).all() and np.ptp(values) < 2 * stride * distinct
-        return "identifier" if counter else "number"
+        counter = distinct == len(cells) and np.ptp(values) < 2 * stride * distinct
+        return "identifier" if (named_so or counter) and (values == values.round()).all() else "number"
     words = _labels(cells.iloc[:: 1 + len(cells) // 2000]).str.count(r"\s+").mean() + 1
-    if words >= 3 and distinct > min(len(cells) / 5, 200):
+    if words >= 3 and not named_so and distinct > min(len(cells) / 5, 200):
         return "text"
-    return "identifier" if distinct > 0.9 * len(cells) and words < 2 else "category"
+    return "identifier" if named_so or (distinct > 0.9 * len(cells) and words < 2) else "category"
 
 
 def _numbers(name: str, table: pd.DataFrame, numbers: tuple[str, ...], dates: tuple[str, ...]) -> np.ndarray:
