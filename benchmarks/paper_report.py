@@ -12,15 +12,55 @@ from report import table
 DOCS = Path(__file__).parents[1] / "docs"
 MARKER = "<!-- The rest is written by benchmarks/paper_report.py. -->"
 PUBLISHED = {  # accuracy and F-score, from the paper's Tables 1, 2 and its wrong-prior table
-    "yelp": {"agan": (83.3, 83.7), "upu": (79.3, 79.7), "nnpu": (81.1, 80.7), "nnpusb": (81.8, 81.9), "pan": (83.6, 83.5)},
-    "rt": {"agan": (58.0, 66.1), "upu": (56.5, 50.2), "nnpu": (58.6, 62.4), "nnpusb": (59.6, 66.6), "pan": (64.1, 66.6)},
-    "imdb": {"agan": (70.6, 73.0), "upu": (69.9, 70.4), "nnpu": (74.6, 76.2), "nnpusb": (71.9, 74.2), "pan": (78.8, 77.1)},
-    "20news": {"agan": (68.7, 63.5), "upu": (53.1, 59.1), "nnpu": (78.1, 78.5), "nnpusb": (75.6, 75.9), "pan": (81.0, 81.1)},
-    "mnist": {"agan": (95.0, 94.7), "upu": (94.3, 94.2), "nnpu": (95.4, 95.4), "nnpusb": (95.6, 95.6), "pan": (96.4, 96.5), "genpu": (70.4,), "pmpu": (95.7,)},
-    "cifar10": {"agan": (83.0, 76.6), "upu": (89.0, 86.2), "nnpu": (88.8, 86.1), "nnpusb": (88.6, 86.6), "pan": (89.7, 87.2), "genpu": (66.3,), "pmpu": (81.3,)},
+    "yelp": {
+        "agan": (83.3, 83.7),
+        "upu": (79.3, 79.7),
+        "nnpu": (81.1, 80.7),
+        "nnpusb": (81.8, 81.9),
+        "pan": (83.6, 83.5),
+    },
+    "rt": {
+        "agan": (58.0, 66.1),
+        "upu": (56.5, 50.2),
+        "nnpu": (58.6, 62.4),
+        "nnpusb": (59.6, 66.6),
+        "pan": (64.1, 66.6),
+    },
+    "imdb": {
+        "agan": (70.6, 73.0),
+        "upu": (69.9, 70.4),
+        "nnpu": (74.6, 76.2),
+        "nnpusb": (71.9, 74.2),
+        "pan": (78.8, 77.1),
+    },
+    "20news": {
+        "agan": (68.7, 63.5),
+        "upu": (53.1, 59.1),
+        "nnpu": (78.1, 78.5),
+        "nnpusb": (75.6, 75.9),
+        "pan": (81.0, 81.1),
+    },
+    "mnist": {
+        "agan": (95.0, 94.7),
+        "upu": (94.3, 94.2),
+        "nnpu": (95.4, 95.4),
+        "nnpusb": (95.6, 95.6),
+        "pan": (96.4, 96.5),
+        "genpu": (70.4,),
+        "pmpu": (95.7,),
+    },
+    "cifar10": {
+        "agan": (83.0, 76.6),
+        "upu": (89.0, 86.2),
+        "nnpu": (88.8, 86.1),
+        "nnpusb": (88.6, 86.6),
+        "pan": (89.7, 87.2),
+        "genpu": (66.3,),
+        "pmpu": (81.3,),
+    },
     "mnist/0": {"pan": (99.2, 97.9), "nnpu": (99.2, 97.8), "0.3": (96.3, 91.2)},
     "mnist/02": {"pan": (98.4, 95.6), "nnpu": (98.3, 95.6), "0.4": (88.9, 77.5), "0.5": (81.4, 66.9)},
-}  # fmt: skip
+}
 SECTIONS = {
     "table": "Tables 1 and 2",
     "prior": "A wrong prior\n\nThe digits that are positive, then the method. A number is nnPU given that prior.",

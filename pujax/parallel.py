@@ -28,7 +28,8 @@ _CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_copy_insertion_use_
 class Runs:
     """Many runs' states, kept on the device in equal groups that share one compiled, vmapped program.
 
-    Each group is split over all devices, of all processes. On a CPU the groups run in threads, because XLA cannot spread one small step over the cores.
+    Each group is split over all devices, of all processes. On a CPU the groups run in threads, because
+    XLA cannot spread one small step over the cores.
 
     Args:
         inputs: a pytree whose leaves have one entry for each run along their first axis.

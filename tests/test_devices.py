@@ -18,7 +18,8 @@ import sys, jax, numpy as np
 folder, *cluster = sys.argv[1:]
 if cluster:
     address, rank = cluster
-    jax.distributed.initialize(address, 2, int(rank), coordinator_bind_address=address, cluster_detection_method="deactivate")
+    loopback = {"coordinator_bind_address": address, "cluster_detection_method": "deactivate"}
+    jax.distributed.initialize(address, 2, int(rank), **loopback)
 import pujax
 rows = np.load(f"{folder}/rows.npz")
 model = pujax.fit(rows["pos"], rows["unl"], method="pan", net=pujax.nets.MLP((8,)), seeds=6, steps=120)

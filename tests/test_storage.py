@@ -42,7 +42,8 @@ def test_identical_predictions_in_a_new_process(model, pu, tmp_path):
         "[pujax.scores(load('array'), x), pujax.scores(load('table'), table), pujax.predict_unlabeled(load('table')),"
         " load('rate')(x[:, :2]), *load('rate').band(x[:, :2], resamples=10)]"
     )
-    script = f"import pandas as pd, pujax; from pujax import load; x, table = pd.read_pickle('rows'); pd.to_pickle({outputs}, 'out')"
+    script = "import pandas as pd, pujax; from pujax import load; x, table = pd.read_pickle('rows'); "
+    script += f"pd.to_pickle({outputs}, 'out')"
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     expected = eval(outputs, {"pujax": pujax, "load": results.get, "x": pu[1], "table": table})
     for ours, theirs in zip(expected, pd.read_pickle(tmp_path / "out"), strict=True):
