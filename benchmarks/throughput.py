@@ -100,7 +100,7 @@ def contend(case, name, pipe):
     n = 1
     while (took := seconds(lambda n=n: train(n))) < 0.15:
         n *= 3
-    n = math.ceil(n * 0.6 / took)
+    n = max(math.ceil(n * 0.6 / took), 6)  # several steps a call, as in a fit, so that allocation does not count
     pipe.send(first)
     while pipe.recv():
         pipe.send(case.seeds * n / seconds(lambda: train(n)))
@@ -131,7 +131,7 @@ def peak_flops():
 
     a = jax.random.normal(jax.random.key(0), (3072, 3072))
     product = jax.jit(lambda a: jax.numpy.dot(a, a, precision="highest"))
-    return 2 * len(a) ** 3 / seconds(lambda: product(a).block_until_ready(), 8)
+    return 2 * len(a) ** 3 / seconds(lambda: product(a).block_until_ready(), 25)
 
 
 def summary(case, results, flops):

@@ -11,7 +11,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pujax.estimator import PUClassifier
-from pujax.nets import MLP
 
 from conftest import two_blobs
 
@@ -23,7 +22,7 @@ EXCEPTIONS = {"check_classifiers_classes": WORDS, "check_fit2d_1feature": FEW}
 
 
 @pytest.mark.filterwarnings("ignore:.*cannot be told apart")
-@parametrize_with_checks([PUClassifier(net=MLP(()), steps=30)], expected_failed_checks=lambda _: EXCEPTIONS)
+@parametrize_with_checks([PUClassifier(steps=30)], expected_failed_checks=lambda _: EXCEPTIONS)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

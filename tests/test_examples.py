@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.mark.parametrize("name", ["poisson_stream", "density", "ensemble_weights"])
 def test_example_meets_its_own_assertions(name, capsys):
-    runpy.run_path(ROOT / "examples" / f"{name}.py")
+    runpy.run_path(f"{ROOT}/examples/{name}.py")
     assert capsys.readouterr().out
 
 
