@@ -110,7 +110,7 @@ def basketball(folder, path):
             ("link", "link x = y²", "C0"),
             ("pmd", "PMD", "C3"),
         ):
-            rate = pujax.fit_intensity(table.shot_distance, (0, 40), groups=table.game_date, method=method)
+            rate = pujax.fit_intensity(table.shot_distance + 0.5, (0, 40), groups=table.game_date, method=method)
             ax.plot(feet, rate(feet), color=color, label=label)
         ax.set(title=player.title(), xlabel="distance (feet)")
     axes[0].set_ylabel("shots per foot per game")

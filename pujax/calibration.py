@@ -67,7 +67,9 @@ def calibrate(pos: Array, unl: Array, share: ArrayLike | None = None) -> Calibra
         gain = jnp.sum(labeled * jnp.log(chance / rate) + (pool - labeled) * passed_over, -1)
         belief = log_sigmoid(logit_shares) + log_sigmoid(-logit_shares) - jnp.log(steepness[:, None] / 3) ** 2 / 2
         # Where classes overlap, any lower share fits too. Lean to the highest: take P's top tenth to be plain cases.
-        room = jnp.minimum(4 * (1 - rate) * sigmoid(-logit_shares), 1) ** 2  # with few negatives, a little doubt is a lot
+        room = (
+            jnp.minimum(4 * (1 - rate) * sigmoid(-logit_shares), 1) ** 2
+        )  # with few negatives, a little doubt is a lot
         lean = -jnp.maximum(gain.max(), 0) * ((1 - jnp.sum(p * top, -1)) / room) ** 2 / 2
 
         def quantile(log_likelihood: Array, q: float) -> Array:
