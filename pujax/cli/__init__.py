@@ -38,7 +38,7 @@ def main() -> None:
 
 
 @app.command()
-def demo(seeds: Annotated[int, Option(min=1, help="Independent runs to train.")] = 3, key: Key = 0) -> None:
+def demo(seeds: Annotated[int, Option(min=1, help="Independent runs to train.")] = 2, key: Key = 0) -> None:
     """Tell even digits from odd with most labels hidden. Needs no network."""
     from pujax.cli.demo import run
 
