@@ -11,6 +11,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from pujax import checks
+from pujax.bits import random_words
 from pujax.sparse import SparseRows
 
 Sampling = Literal["single", "case-control"]
@@ -124,6 +125,6 @@ class Batches(struct.PyTreeNode):
 
     def draw(self, key: Array) -> Array:
         """Positive rows followed by as many unlabelled ones."""
-        words = jax.random.bits(key, (2, self.size), jnp.uint32)
+        words = random_words(key, (2, self.size))
         index = [self.data.positive.training(self.fold, words[0]), self.data.unlabeled.training(self.fold, words[1])]
         return self.data.rows.take(jnp.concatenate(index))

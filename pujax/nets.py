@@ -4,21 +4,21 @@ Any linen module of that shape can stand in for them. If its `__call__` has a `t
 `deterministic` argument, it is told whether it is training.
 """
 
-import itertools
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from pujax import checks
+from pujax import checks, convolution
+from pujax.bits import random_words
+from pujax.products import product
 from pujax.sparse import SparseRows
 
 WIDE = 50  # features; past this many, rows are taken to repeat themselves as pixels do
 
 
 class Dropout(nn.Module):
-    """Dropout whose mask hashes a counter, because a threefry draw for each unit outweighs a small layer."""
+    """`nn.Dropout`, with cheaper random bits."""
 
     rate: float
 
@@ -26,11 +26,8 @@ class Dropout(nn.Module):
     def __call__(self, x: Array, train: bool) -> Array:
         if not train or self.rate == 0:
             return x
-        offset = jax.random.key_data(self.make_rng("dropout"))[-1]
-        bits = jnp.arange(x.size, dtype=jnp.uint32).reshape(x.shape) + offset
-        for shift, odd in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):  # MurmurHash3's mixing constants
-            bits = (bits ^ (bits >> shift)) * jnp.uint32(odd)
-        return jnp.where(bits >= jnp.uint32(self.rate * 2**32), x / (1 - self.rate), 0)
+        words = random_words(self.make_rng("dropout"), x.shape)
+        return jnp.where(words >= jnp.uint32(self.rate * 2**32), x / (1 - self.rate), 0)
 
 
 class Dense(nn.Module):
@@ -41,15 +38,12 @@ class Dense(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array | SparseRows) -> Array:
-        out = x @ self.param("kernel", nn.initializers.lecun_normal(), (x.shape[-1], self.features))
+        out = product(x, self.param("kernel", nn.initializers.lecun_normal(), (x.shape[-1], self.features)))
         return out + self.param("bias", nn.initializers.zeros, (self.features,)) if self.use_bias else out
 
 
 class Conv(nn.Module):
-    """An unpadded convolution over all axes but the first and last, as slices and one matrix product.
-
-    XLA's own convolution is tens of times slower inside a loop on a CPU, and `vmap` turns it into a grouped one.
-    """
+    """An unpadded convolution over all axes but the first and last. Unlike `nn.Conv`, it is fast inside a loop."""
 
     features: int
     size: int
@@ -57,16 +51,11 @@ class Conv(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        spans = [length - self.size + 1 for length in x.shape[1:-1]]
-        if min(spans) < 1:
-            raise ValueError(f"rows of shape {x.shape[1:]} are too small for a convolution of size {self.size}")
-
-        def shifted(offsets: tuple[int, ...]) -> Array:
-            ends = [offset + span for offset, span in zip(offsets, spans, strict=True)]
-            return jax.lax.slice(x, (0, *offsets, 0), (len(x), *ends, x.shape[-1]), (1, *[self.stride] * len(spans), 1))
-
-        patches = jnp.concatenate([shifted(o) for o in itertools.product(range(self.size), repeat=len(spans))], -1)
-        return Dense(self.features)(patches.reshape(-1, patches.shape[-1])).reshape(*patches.shape[:-1], -1)
+        patches = convolution.patches(x, self.size, self.stride)
+        out = Dense(self.features)(patches.reshape(-1, patches.shape[-1]))
+        if self.features < patches.shape[-1]:  # then it is cheap to store and dear to compute
+            out = convolution.kept(out)
+        return out.reshape(*patches.shape[:-1], -1)
 
 
 class MLP(nn.Module):
@@ -143,8 +132,13 @@ class ConvNet(nn.Module):
         if len(x.shape) not in (3, 4):
             raise ValueError(f"ConvNet needs images shaped (n, height, width[, channels]), not {x.shape}")
         x = x.reshape(*x.shape[:3], -1) * 4 - 2  # centres pixels that come in [0, 1]
-        for features, size, stride in ((96, 3, 1), (96, 3, 2), (192, 1, 1), (10, 1, 1)):
-            x = nn.relu(Conv(features, size, stride)(x))
+
+        def convolve(_: nn.Module, x: Array) -> Array:
+            for features, size, stride in ((96, 3, 1), (96, 3, 2), (192, 1, 1), (10, 1, 1)):
+                x = nn.relu(Conv(features, size, stride)(x))
+            return x
+
+        x = convolution.in_slices(self, convolve, x)
         return MLP(self.head, batch_norm=True, dropout=self.dropout)(x, train)
 
 
@@ -160,6 +154,7 @@ class TextCNN(nn.Module):
     max_length: int = 300
     features: int = 100
     crop: int = 48
+    word_dropout: float = 0.0
 
     @nn.compact
     def __call__(self, tokens: Array, train: bool = False) -> Array:
@@ -169,6 +164,7 @@ class TextCNN(nn.Module):
             tokens = jnp.take_along_axis(tokens, start[:, None] + jnp.arange(self.crop), 1)
         present = (tokens > 0)[..., None]
         x = nn.Embed(self.vocabulary, self.features, embedding_init=nn.initializers.normal(0.02))(tokens) * present
+        x *= Dropout(self.word_dropout)(present.astype(x.dtype), train)
         for size in (5, 3):
             x = nn.relu(Conv(self.features, size)(jnp.pad(x, ((0, 0), (size // 2, size // 2), (0, 0))))) * present
         pooled = x.sum(1) / jnp.maximum(present.sum(1), 1)

@@ -7,6 +7,7 @@ import scipy.sparse
 
 import pujax
 from pujax import nets
+from pujax.products import product
 from pujax.sparse import SparseRows
 
 from conftest import assert_trees_close, hide_labels, reviews
@@ -90,3 +91,24 @@ def test_a_sparse_product_and_its_gradient_match_the_dense_ones(seed):
 
     rows = SparseRows.from_scipy(scipy.sparse.csr_array(dense))
     assert_trees_close(outcome(rows[index]), outcome(dense[index]), atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(5, 3, 4), (40, 30, 2)])
+def test_a_product_has_the_plain_ones_derivatives_in_both_modes(shape):
+    a, b = (jax.random.normal(KEY, part) for part in (shape[:2], shape[1:]))
+
+    def derivatives(multiply):
+        def f(a, b):
+            return jnp.sin(multiply(a, b)).sum()
+
+        return jax.grad(f, (0, 1))(a, b), jax.jvp(f, (a, b), (a**2, b**2))
+
+    assert_trees_close(derivatives(product), derivatives(jnp.matmul), atol=1e-4)
+
+
+def test_images_in_slices_give_the_gradient_of_images_one_by_one():
+    net, images = nets.ConvNet(()), jax.random.uniform(KEY, (5, 40, 40))
+    variables = net.init(KEY, images)
+    gradient = jax.jit(jax.grad(lambda variables, x: net.apply(variables, x).sum()))
+    one_by_one = jax.tree.map(lambda *parts: sum(parts), *(gradient(variables, x[None]) for x in images))
+    assert_trees_close(gradient(variables, images), one_by_one, atol=1e-3)
