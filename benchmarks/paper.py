@@ -28,7 +28,21 @@ DATASETS = ["mnist", "rt", "imdb", "20news", "cifar10", "yelp"]
 LAMBDAS = [0.0, 1e-4, 2e-3, 0.05, 1.0]
 SHARES = [0.01, 0.03, 0.3]
 WRONG_PRIORS = {"0": [0.3, 0.4], "02": [0.4, 0.5]}  # by the classes that are positive
-SMALL_EPOCHS = {"mnist": 20, "rt": 8, "imdb": 6, "20news": 8, "cifar10": 2, "yelp": 1}
+SMALL_EPOCHS = {"mnist": 20, "rt": 16, "imdb": 6, "20news": 20, "cifar10": 6, "yelp": 1}
+# Chosen on a split of each set's training rows: fields for PAN, then for the other methods.
+TUNED = {
+    "rt": (
+        {"learning_rate": 3e-4, "weight_decay": 0.02, "discriminator_weight_decay": 0.62},
+        {"learning_rate": 3e-4, "weight_decay": 0.01},
+    ),
+    "20news": (
+        {"learning_rate": 5e-4, "weight_decay": 3e-3, "discriminator_weight_decay": 0.22},
+        {"learning_rate": 5e-4, "weight_decay": 1e-3},
+    ),
+    "imdb": ({"discriminator_weight_decay": 1e-2}, {}),
+    "yelp": ({"discriminator_weight_decay": 1e-2}, {}),
+    "cifar10": ({"learning_rate": 5e-4, "discriminator_weight_decay": 1e-2}, {}),
+}
 
 
 class Cell(NamedTuple):
@@ -67,7 +81,8 @@ def small_budget(cell):
 
 
 def net_for(dataset):
-    return {"mnist": nets.AutoMLP(), "cifar10": nets.ConvNet(dropout=0.3)}.get(dataset, nets.TextCNN())
+    text = nets.TextCNN(word_dropout=0.5 if dataset in ("rt", "20news") else 0.0)
+    return {"mnist": nets.AutoMLP(), "cifar10": nets.ConvNet(dropout=0.6)}.get(dataset, text)
 
 
 @functools.lru_cache(maxsize=1)
@@ -93,10 +108,8 @@ def run(cell, seeds, epochs, folder):
     sample = datasets.hide_labels(y, labeled, sampling=sampling)
     data = pujax.Data.create(x[sample.positive], x[sample.unlabeled], sampling=sampling)
     method = methods.BY_NAME[cell.method](net=net_for(cell.dataset))
-    if cell.method == "pan" and isinstance(method.net, nets.TextCNN):
-        method = method.replace(discriminator_weight_decay=1e-2)  # chosen on a split of IMDB's training texts
-    if cell.method == "pan" and cell.dataset == "cifar10":
-        method = method.replace(learning_rate=5e-4)  # chosen on a split of its training images
+    if cell.dataset in TUNED and cell.method != "supervised":
+        method = method.replace(**TUNED[cell.dataset][cell.method != "pan"])
     if isinstance(method, methods.PriorMethod):
         method = method.replace(prior=y.mean())  # the paper gives its baselines the true prior
     epoch_steps = len(x) // BATCH_SIZE

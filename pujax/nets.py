@@ -139,7 +139,7 @@ class ConvNet(nn.Module):
             return x
 
         x = convolution.in_slices(self, convolve, x)
-        return MLP(self.head, batch_norm=True, dropout=self.dropout)(x, train)
+        return MLP(self.head, batch_norm=True, dropout=self.dropout, input_dropout=self.dropout)(x, train)
 
 
 class TextCNN(nn.Module):
@@ -147,7 +147,8 @@ class TextCNN(nn.Module):
 
     It reads token numbers, with 0 as padding at the end, and padding never changes a score. Given texts, `pujax.fit`
     keeps the `vocabulary - 1` commonest words, and the first `max_length` of those in each text. Training sees a
-    random stretch of `crop` tokens, which is quicker, and stops the net from knowing each labelled text by heart.
+    random stretch of `crop` tokens, which is quicker, less a `word_dropout` share of them. Both keep the net from
+    knowing each labelled text by heart.
     """
 
     vocabulary: int = 10_000
