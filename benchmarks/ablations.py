@@ -1,16 +1,14 @@
-"""The default with one ingredient taken away or added, as options of `pujax.fit`."""
+"""The default method with one ingredient taken away or added, as options of a trial."""
 
 import jax
 import optax
 from jax.nn import softplus
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from pujax import objectives
 from pujax.methods import Bounded, Tandem
 from pujax.methods.player import Player
 from pujax.nets import MLP, TableNet
-
-IMAGE = {"net": MLP((256, 128), input_dropout=0.4), "horizon": 0.2}
-TABLE = {"net": TableNet(5), "learning_rate": 2e-3, "weight_decay": 2e-3}
 
 
 class Untrimmed(Tandem):
@@ -47,23 +45,38 @@ class Unbounded(Bounded):
         return softplus(offset - pos).mean() + softplus(unl - offset).mean()
 
 
-IMAGES = {
-    "default": {},
-    "no trimming of U": {"method": Untrimmed(**IMAGE)},
-    "no blending": {"method": Tandem(**IMAGE, mixing=0.0)},
-    "no averaging": {"method": Tandem(**IMAGE | {"horizon": 0.0})},
-    "one player (Bounded)": {"method": Bounded(**IMAGE)},
-    "with the adversarial term": {"method": Adversarial(**IMAGE)},
-}
-TABLES = {
-    "default": {},
-    "no ramps": {"net": TableNet(0)},
-    "no bound": {"method": Unbounded(**TABLE)},
-    "no averaging": {"method": Bounded(**TABLE, horizon=0.0)},
-    "two players (Tandem)": {"method": Tandem(**TABLE)},
-}
-TEXT = {
-    "default": {},
-    "no topics": {"scale": False},
-    "no topics, and Adam": {"method": Bounded(net=MLP(()), learning_rate=1e-2)},
-}
+def recast(method, kind):
+    return kind(**{name: getattr(method, name) for name in ("net", "learning_rate", "weight_decay", "horizon")})
+
+
+def images(default):
+    return {
+        "no trimming of U": {"method": recast(default, Untrimmed)},
+        "no blending": {"method": default.replace(mixing=0.0)},
+        "no averaging": {"method": default.replace(horizon=0.0)},
+        "one player (Bounded)": {"method": recast(default, Bounded)},
+        "with the adversarial term": {"method": recast(default, Adversarial)},
+    }
+
+
+def tables(default):
+    return {
+        "no ramps": {"net": TableNet(0)},
+        "no bound": {"method": recast(default, Unbounded)},
+        "no averaging": {"method": default.replace(horizon=0.0)},
+        "no decay": {"method": default.replace(weight_decay=0.0)},
+        "two players (Tandem)": {"method": recast(default, Tandem)},
+    }
+
+
+def texts(default):
+    return {
+        "no pieces of words": {"encode": words_and_pairs},
+        "no topics": {"method": default},
+        "no topics, and Adam": {"method": Bounded(net=MLP(()), learning_rate=1e-2)},
+    }
+
+
+def words_and_pairs(positive, unlabeled, test):
+    tfidf = TfidfVectorizer(token_pattern=r"\w+(?:'\w+)?|[!?]", ngram_range=(1, 2), min_df=2, sublinear_tf=True)
+    return map(tfidf.fit([*positive, *unlabeled]).transform, (positive, unlabeled, test))

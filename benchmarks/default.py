@@ -25,6 +25,13 @@ from report import machine, publish
 
 PAPER = {"mnist": 96.4, "imdb": 78.8, "20news": 81.0, "rt": 64.1}
 TABLES = ["adult", "mammography", "phoneme"]
+ABLATED = {
+    "mnist": (300, ablations.images),
+    "phoneme": (0.2, ablations.tables),
+    "mammography": (0.2, ablations.tables),
+    "rt": (426, ablations.texts),
+    "20news": (800, ablations.texts),
+}
 
 
 def split(name, args):
@@ -50,7 +57,9 @@ def calibration_error(p, y):
     return np.abs(np.bincount(bins, p - y)).sum() / len(y)
 
 
-def trial(pos, unl, x_test, y_test, share, **options):
+def trial(pos, unl, x_test, y_test, share, encode=None, **options):
+    if encode:
+        pos, unl, x_test = encode(pos, unl, x_test)
     start = time.perf_counter()
     model = pujax.fit(pos, unl, **options)
     took, p = time.perf_counter() - start, pujax.predict_proba(model, x_test)
@@ -114,19 +123,13 @@ def priors(args):
 def ablation(args):
     """Always on the training rows alone, because it decides what the default holds."""
     args.develop = True
-    for name, labeled, variants in (
-        ("mnist", 300, ablations.IMAGES),
-        ("phoneme", 0.2, ablations.TABLES),
-        ("20news", 600, ablations.TEXT),
-    ):
-        x, y, *test = split(name, args)
+    for name in args.sets or ABLATED:
+        (x, y, *test), (labeled, variants) = split(name, args), ABLATED[name]
         sets = [pu_sets(x, y, labeled, draw, args) for draw in range(args.draws)]
-        for variant, options in variants.items():
-            yield {
-                "data": name,
-                "variant": variant,
-                **mean([trial(*s, *test, y.mean(), **options) for s in sets], "accuracy", "AUC"),
-            }
+        default = pujax.fit(*sets[0], steps=1).method
+        for variant, options in ({"default": {}} | variants(default)).items():
+            trials = [trial(*s, *test, y.mean(), **options) for s in sets]
+            yield {"data": name, "variant": variant, **mean(trials, "accuracy", "AUC")}
 
 
 def _shown(row):

@@ -55,18 +55,20 @@ def cross_fit(
         # A seed that has just stopped takes one more turn if it must still act on the verdict about its last epoch.
         outputs = runs.advance(_epoch, data, n, shares, keep, active=active | keep)
         info, pos, unl, broken = jax.tree.map(lambda leaf: leaf.reshape(seeds, -1), outputs)
-        fit, record = calibrate_each(pos, unl, given), {name: value.mean(1) for name, value in info.items()}
+        # A given prior that the scores cannot yet bear out would hide their progress, so the share is left free.
+        fit, record = calibrate_each(pos, unl, None), {name: value.mean(1) for name, value in info.items()}
         diverged = ledger["diverged"] | (ledger["active"] & broken.any(1))
         active, noise = ledger["active"] & ~diverged, np.sqrt(np.abs(fit.evidence))
         improved = active & (fit.evidence > ledger["best"] + 0.1 * noise)
         best_step = np.where(improved, record["step"], ledger["best_step"])
-        record |= {"evidence": fit.evidence, "prior": data.labeled_share * (1 - fit.share) + fit.share}
+        hidden = fit.share if given is None else ledger["share"]
+        record |= {"evidence": fit.evidence, "prior": data.labeled_share * (1 - hidden) + hidden}
         return record, {
             # As in `training.choose`: the latest epoch that is not clearly worse than the best.
             "keep": active & (fixed | (fit.evidence >= ledger["best"] - 0.3 * noise)),
             "best": np.where(improved, fit.evidence, ledger["best"]),
             "best_step": best_step,
-            "share": np.where(active, fit.cautious, ledger["share"]).astype(np.float32),
+            "share": np.where(active & (given is None), fit.cautious, ledger["share"]).astype(np.float32),
             "diverged": diverged,
             "active": active & (fixed | (record["step"] < 2 * best_step + patience)),
         }

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-VERSION = 1
+VERSION = 2
 _INDEX = "pujax.json"
 
 

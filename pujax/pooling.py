@@ -32,12 +32,13 @@ def pool_runs(
     slope, shift = np.ones(len(pos), np.float32), -np.asarray(chosen.threshold[:, 0])
 
     if recalibrate:
-        fits = calibrate_each(pos, unl, given)
+        free = calibrate_each(pos, unl, None)
+        fits = free if given is None else calibrate_each(pos, unl, given)
         # The curve is fitted to the pool of held-out rows, whose prior is not the population's under case-control.
         in_pool = (pos.shape[1] + fits.share * unl.shape[1]) / (pos.shape[1] + unl.shape[1])
         slope, shift = fits.slope, fits.shift + logit(labeled + (1 - labeled) * fits.share) - logit(in_pool)
         pos, unl = (slope[:, None] * held + shift[:, None] for held in (pos, unl))
-        shares, evidence = np.mean([fits.share, fits.low, fits.high], 1), fits.evidence.mean()
+        shares, evidence = np.mean([fits.share, fits.low, fits.high], 1), free.evidence.mean()
     held_out = HeldOut(_by_row(pos, data.positive, run_numbers), _by_row(unl, data.unlabeled, run_numbers), labeled)
     if not recalibrate:
         fit, share = calibrate(*held_out.known), float(jax.jit(bbe)(*held_out.known))

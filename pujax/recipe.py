@@ -16,12 +16,14 @@ from pujax.nets import MLP, WIDE, TableNet
 _MOMENTUM = partial(optax.sgd, momentum=0.9)
 
 
-def default_method(encoder: Encoder, rows: Any, net: nn.Module | None) -> Method:
-    """From the encoder and some rows that it encoded."""
-    width = math.prod(rows.shape[1:])
-    if scipy.sparse.issparse(rows) and net is None:
-        return Bounded(net=MLP(()), optimizer=_MOMENTUM, learning_rate=1.0, weight_decay=1e-4)
+def default_method(encoder: Encoder, positive: Any, net: nn.Module | None) -> Method:
+    """From the encoder and the positive rows that it encoded. Decay stands for a prior, so it fades as they grow."""
+    n, width = positive.shape[0], math.prod(positive.shape[1:])
+    if scipy.sparse.issparse(positive) and net is None:
+        return Bounded(
+            net=MLP(()), optimizer=_MOMENTUM, learning_rate=1.0, weight_decay=min(0.2 / n, 3e-3), horizon=0.3
+        )
     if isinstance(encoder, ArrayEncoder) and encoder.gain is not None and width >= WIDE:
         return Tandem(net=net or MLP((256, 128), input_dropout=0.4), horizon=0.2)
     numbers = len(encoder.numbers) if isinstance(encoder, TableEncoder) else width
-    return Bounded(net=net or TableNet(numbers), learning_rate=2e-3, weight_decay=2e-3)
+    return Bounded(net=net or TableNet(numbers), learning_rate=2e-3, weight_decay=min(0.8 / n, 0.03), horizon=0.3)

@@ -12,6 +12,7 @@ import shapely
 
 import pujax
 from pujax import checkpoints
+from pujax.files import VERSION
 from pujax.methods import PAN, Naive
 from pujax.nets import MLP
 
@@ -50,10 +51,11 @@ def test_identical_predictions_in_a_new_process(model, pu, tmp_path):
         np.testing.assert_array_equal(ours, theirs)
 
 
-@pytest.mark.parametrize("name", ["table", "columns", "pixels", "tokens", "rate"])
-def test_version_1_files_open_for_good(name):
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.pujax")), ids=lambda path: path.stem)
+def test_saved_files_open_for_good(path):
     """Never write these files again: they stand for what users have saved."""
-    case, result = json.loads((SAVED / "v1.json").read_text())[name], pujax.load(SAVED / f"v1-{name}.pujax")
+    version, name = path.stem.split("-")
+    case, result = json.loads((SAVED / f"{version}.json").read_text())[name], pujax.load(path)
     x = pd.DataFrame(case["x"]) if name == "table" else case["x"]
     np.testing.assert_allclose(
         result(x) if name == "rate" else pujax.predict_proba(result, x), case["out"], rtol=1e-3, atol=1e-5
@@ -89,7 +91,7 @@ def test_damaged_and_newer_files_are_refused(model, tmp_path):
         with pytest.raises(ValueError, match="damaged"):
             pujax.load(path)
     for index, message in (
-        ({"version": 2}, "newer"),
+        ({"version": VERSION + 1}, "newer"),
         ({"version": 1, "result": {"type": "Popen", "fields": {}}}, "damaged"),
     ):
         with zipfile.ZipFile(path, "w") as archive:

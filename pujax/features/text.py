@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from functools import lru_cache
+from itertools import chain, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from pujax.features.arrays import thinned
 
 _TOKEN = r"\w+(?:'\w+)?|[!?]"
 _MAX_TERMS = 200_000
+_PIECE_WEIGHT = 0.6
 
 
 def strings(column: pd.Series) -> list[str]:
@@ -51,7 +53,10 @@ def _words(name: str, x: Any) -> list[list[str]]:
 
 
 class Tfidf(struct.PyTreeNode):
-    """Words and word pairs that occur in at least two texts, as sublinear TF-IDF in rows of norm 1."""
+    """Words, word pairs and four-letter pieces of words, as sublinear TF-IDF in rows of norm 1.
+
+    A term must occur in at least two texts. Pieces let a rare word borrow from its relatives.
+    """
 
     idf: np.ndarray
     terms: tuple[str, ...] = struct.field(pytree_node=False)
@@ -59,11 +64,11 @@ class Tfidf(struct.PyTreeNode):
     @classmethod
     def fit(cls, column: pd.Series) -> Self:
         texts = strings(column.iloc[thinned(column)])
-        analyze = _counter(None).build_analyzer()
-        counts = Counter(term for text in texts for term in set(analyze(text)))
-        terms = sorted((term for term in counts if counts[term] > 1), key=lambda term: (-counts[term], term))
-        frequency = np.array([counts[term] for term in terms[:_MAX_TERMS]])
-        return cls(1 + np.log((1 + len(texts)) / (1 + frequency), dtype=np.float32), tuple(terms[:_MAX_TERMS]))
+        counts = Counter(chain.from_iterable(set(_terms(text)) for text in texts))
+        ranked = sorted((term for term in counts if counts[term] > 1), key=lambda term: (-counts[term], term))
+        terms = tuple(ranked[:_MAX_TERMS])
+        idf = 1 + np.log((1 + len(texts)) / (1 + np.array([counts[term] for term in terms])))
+        return cls(np.multiply(idf, [_PIECE_WEIGHT if term[0] == "#" else 1 for term in terms], dtype="f4"), terms)
 
     def __call__(self, column: pd.Series) -> scipy.sparse.csr_array:
         counts = scipy.sparse.csr_array(_counter(self.terms).transform(strings(column)))
@@ -72,5 +77,15 @@ class Tfidf(struct.PyTreeNode):
 
 
 @lru_cache(maxsize=4)
-def _counter(terms: tuple[str, ...] | None) -> CountVectorizer:
-    return CountVectorizer(token_pattern=_TOKEN, ngram_range=(1, 2), vocabulary=terms, dtype=np.float32)
+def _counter(terms: tuple[str, ...]) -> CountVectorizer:
+    return CountVectorizer(analyzer=_terms, vocabulary=terms, dtype=np.float32)
+
+
+def _terms(text: str) -> list[str]:
+    words = re.findall(_TOKEN, text.lower())
+    return [*words, *map(" ".join, pairwise(words)), *chain.from_iterable(map(_pieces, words))]
+
+
+@lru_cache(maxsize=2**16)
+def _pieces(word: str) -> list[str]:
+    return ["#" + f"<{word}>"[start : start + 4] for start in range(len(word) - 1)]

@@ -19,6 +19,7 @@ class TopicEncoder(struct.PyTreeNode):
     inner: Any
     columns: np.ndarray  # the commonest
     topics: np.ndarray  # (columns, topics)
+    length: float = 1.0  # of the direction; files in format 1 have no such field
 
     @classmethod
     def fit(cls, inner: Any, rows: scipy.sparse.csr_array) -> Self:
@@ -28,10 +29,10 @@ class TopicEncoder(struct.PyTreeNode):
         # Each topic adds an entry to every row, so a very long matrix gets few.
         count = min(256 if rows.shape[0] < 200_000 else 32, max(1, min(sample.shape) // 8))
         _, _, topics = randomized_svd(sample[:, columns], count, n_iter=2, random_state=0)
-        return cls(inner, columns, np.ascontiguousarray(topics.T, np.float16))
+        return cls(inner, columns, np.ascontiguousarray(topics.T, np.float16), 0.5)
 
     def extend(self, rows: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
-        directions = normalize(rows[:, self.columns] @ self.topics.astype(np.float32), copy=False)
+        directions = self.length * normalize(rows[:, self.columns] @ self.topics.astype(np.float32), copy=False)
         return scipy.sparse.hstack([rows, scipy.sparse.csr_array(directions)], "csr")
 
     def encode(self, name: str, x: Any) -> tuple[scipy.sparse.csr_array, None]:
