@@ -6,7 +6,6 @@ With --develop the test rows are left alone, and the last fifth of the training 
 """
 
 import argparse
-import sys
 import time
 import warnings
 from pathlib import Path
@@ -21,7 +20,7 @@ from pujax import datasets
 
 import ablations
 import peers
-from report import machine, publish
+from report import machine, publish, shown
 
 PAPER = {"mnist": 96.4, "imdb": 78.8, "20news": 81.0, "rt": 64.1}
 TABLES = ["adult", "mammography", "phoneme"]
@@ -132,11 +131,6 @@ def ablation(args):
             yield {"data": name, "variant": variant, **mean(trials, "accuracy", "AUC")}
 
 
-def _shown(row):
-    print(row, file=sys.stderr, flush=True)
-    return row
-
-
 def main():
     parts = {part.__name__: part for part in (paper, tables, priors, ablation)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -148,7 +142,7 @@ def main():
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     for name in args.parts:
-        publish([_shown(row) for row in parts[name](args)], draws=args.draws, machine=machine())
+        publish([shown(row) for row in parts[name](args)], draws=args.draws, machine=machine())
 
 
 if __name__ == "__main__":

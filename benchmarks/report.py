@@ -2,10 +2,14 @@
 
 import importlib.metadata
 import json
+import multiprocessing
 import os
 import platform
 import re
+import resource
+import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 
@@ -17,6 +21,23 @@ def seconds(function, repeats=1):
         function()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def peak_mb(who=resource.RUSAGE_SELF):
+    """The most host memory used so far."""
+    return resource.getrusage(who).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def in_new_process(function, *args):
+    """So that imports and compiling are paid for, and peak memory is the call's own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
+def shown(row):
+    """Print a result as soon as it is known."""
+    print(row, file=sys.stderr, flush=True)
+    return row
 
 
 def machine(*packages):

@@ -1,28 +1,29 @@
-"""PAN's seed-steps per second in pujax and in PyTorch, beside the ceiling that matrix products set.
+"""Seed-steps per second in pujax and in PyTorch, beside the ceiling that matrix products set.
 
-    python benchmarks/throughput.py [--json FILE] [--nets mnist table]
+    python benchmarks/throughput.py [--json FILE] [--nets mnist table] [--methods pan nnpu]
 
 Every contender runs the same algorithm in float32, in a process of its own so that peak memory is its own.
-The processes take turns at being timed, so that a busy spell on the machine falls on all alike.
+The processes, and the large product that sets the ceiling, take turns, so that a busy spell falls on all alike.
 """
 
 import argparse
 import itertools
 import math
 import multiprocessing
-import resource
-import sys
+import os
+import time
 from typing import NamedTuple
 
 import numpy as np
 
-from report import machine, publish, seconds
+from report import machine, peak_mb, publish, seconds, shown
 
 
 class Case(NamedTuple):
     net: str
     batch_size: int
     seeds: int
+    method: str = "pan"
 
 
 MLPS = {"mnist": (784, 512, 256), "table": (30, 64, 64)}
@@ -32,6 +33,7 @@ CASES = [
     Case("mnist", 256, 1),
     Case("table", 64, 16),
     *(Case(net, 64, seeds) for net in ("cifar", "text") for seeds in (1, 4)),
+    *(Case("mnist", 64, 1, method) for method in ("nnpu", "upu", "nnpusb", "agan", "pmpu", "genpu", "naive")),
 ]
 TORCH_FORMS = {
     "eager": (False, False),
@@ -50,7 +52,7 @@ def rows(case):
 
 
 def step_flops(case):
-    """D sees 2m rows and C sees m. Each layer takes three products, but the first needs no input gradient."""
+    """PAN's. D sees 2m rows and C sees m. Each layer takes three products, but the first needs no input gradient."""
     if case.net in MLPS:
         layers = [a * b for a, b in itertools.pairwise((*MLPS[case.net], 1))]
     elif case.net == "cifar":
@@ -69,7 +71,8 @@ def pujax_trainer(case):
     jax.config.update("jax_default_matmul_precision", "highest")  # PyTorch's default; JAX's on a GPU is TF32
     data = pujax.Data.create(*rows(case))
     nets = {"cifar": pujax.nets.ConvNet(), "text": pujax.nets.TextCNN()}
-    method = pujax.methods.PAN(net=nets.get(case.net) or pujax.nets.MLP(MLPS[case.net][1:]))
+    method = pujax.methods.BY_NAME[case.method](net=nets.get(case.net) or pujax.nets.MLP(MLPS[case.net][1:]))
+    method = method.replace(prior=0.5) if isinstance(method, pujax.methods.PriorMethod) else method
     keys = jax.random.split(jax.random.key(0), case.seeds)
     start = {"batch_size": case.batch_size}
     runs = parallel.Runs(keys, parallel.result_bytes(training.init, keys[0], method, data, **start))
@@ -80,70 +83,87 @@ def pujax_trainer(case):
 def torch_trainer(case, form):
     import torch
 
-    import torch_pan
+    import torch_nets
+    from torch_training import trainer
 
     torch.set_flush_denormal(True)  # as XLA does; decayed weights would otherwise slow PyTorch down
     device = "cuda" if torch.cuda.is_available() else "cpu"
     positive, unlabeled = (torch.from_numpy(x).to(device) for x in rows(case))
-    nets = {"cifar": torch_pan.conv_net, "text": torch_pan.TextCNN}
-    make = nets.get(case.net) or (lambda: torch_pan.mlp(MLPS[case.net][0], MLPS[case.net][1:]))
-    return torch_pan.trainer(make, positive, unlabeled, case.batch_size, case.seeds, *TORCH_FORMS[form])
+    nets = {"cifar": torch_nets.conv_net, "text": torch_nets.TextCNN}
+    make = nets.get(case.net) or (lambda: torch_nets.mlp(MLPS[case.net][0], MLPS[case.net][1:]))
+    return trainer(case.method, make, positive, unlabeled, case.batch_size, case.seeds, *TORCH_FORMS[form])
+
+
+def matrix_product():
+    """A function that takes n large products, and the operations in one."""
+    import jax
+
+    a = jax.random.normal(jax.random.key(0), (3072, 3072) if jax.default_backend() == "cpu" else (8192, 8192))
+    product = jax.jit(lambda a: jax.numpy.dot(a, a, precision="highest"))
+    return lambda n: jax.block_until_ready([product(a) for _ in range(n)]), 2 * len(a) ** 3
+
+
+def timer(work, least):
+    """A function that times about 0.6 s of `work(n)`, and returns n a second."""
+    n = 1
+    while (took := seconds(lambda n=n: work(n))) < 0.15:
+        n *= 3
+    n = max(math.ceil(n * 0.6 / took), least)
+    return lambda: n / seconds(lambda: work(n))
 
 
 def contend(case, name, pipe):
-    """Send the compile time, then a rate whenever asked, then the peak memory."""
-    __import__("pujax.training" if name == "pujax" else "torch_pan")
-    made = []
-    first = seconds(lambda: made.append(pujax_trainer(case) if name == "pujax" else torch_trainer(case, name)))
-    (train,) = made
-    first += seconds(lambda: train(2))
-    n = 1
-    while (took := seconds(lambda n=n: train(n))) < 0.15:
-        n *= 3
-    n = max(math.ceil(n * 0.6 / took), 6)  # several steps a call, as in a fit, so that allocation does not count
+    """Send the compile time and peak memory, and then rates whenever asked."""
+    __import__("pujax.training" if name == "pujax" else "torch_training")
+    start = time.perf_counter()
+    train = pujax_trainer(case) if name == "pujax" else torch_trainer(case, name)
+    train(2)
+    compile_s = time.perf_counter() - start
+    steps = timer(train, 4)  # several steps a call, as in a fit, so that allocation does not count
+    first = {"compile_s": compile_s, "peak_mb": peak_mb()}
+    if name == "pujax":
+        multiply, flops = matrix_product()
+        multiply(1)
+        products = timer(multiply, 1)
     pipe.send(first)
     while pipe.recv():
-        pipe.send(case.seeds * n / seconds(lambda: train(n)))
-    pipe.send(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+        pipe.send({"rate": case.seeds * steps()} | ({"flops": flops * products()} if name == "pujax" else {}))
 
 
 def race(case, rounds):
     names = ["pujax", *(name for name, (batched, _) in TORCH_FORMS.items() if case.seeds > 1 or not batched)]
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # the contenders share the GPU
     context = multiprocessing.get_context("spawn")
-    pipes, results = {}, {}
+    pipes, results, processes = {}, {}, []
     for name in names:
         pipes[name], theirs = context.Pipe()
-        context.Process(target=contend, args=(case, name, theirs)).start()
+        processes.append(context.Process(target=contend, args=(case, name, theirs), daemon=True))
+        processes[-1].start()
         theirs.close()
-        results[name] = {"compile_s": pipes[name].recv(), "rates": []}
-    for more in [True] * rounds + [False]:
-        for name, pipe in pipes.items():
-            pipe.send(more)
-            if more:
-                results[name]["rates"].append(pipe.recv())
-            else:
-                results[name] |= {"rate": float(np.median(results[name]["rates"])), "peak_mb": pipe.recv()}
-    return results
+        results[name] = pipes[name].recv()
+    timings = {name: [] for name in names}
+    for _, name in itertools.product(range(rounds), names):
+        pipes[name].send(True)
+        timings[name].append(pipes[name].recv())
+    for name, process in zip(names, processes, strict=True):
+        pipes[name].send(False)
+        process.join()
+        results[name] |= {key: float(np.median([one[key] for one in timings[name]])) for key in timings[name][0]}
+    return summary(case, results)
 
 
-def peak_flops():
-    import jax
-
-    a = jax.random.normal(jax.random.key(0), (3072, 3072))
-    product = jax.jit(lambda a: jax.numpy.dot(a, a, precision="highest"))
-    return 2 * len(a) ** 3 / seconds(lambda: product(a).block_until_ready(), 25)
-
-
-def summary(case, results, flops):
+def summary(case, results):
     ours = results["pujax"]
     best = max((name for name in results if name != "pujax"), key=lambda name: results[name]["rate"])
     return {
+        "method": case.method,
         "net": case.net,
         "m": case.batch_size,
         "seeds": case.seeds,
         **{name: results[name]["rate"] if name in results else "" for name in ("pujax", *TORCH_FORMS)},
         "× best PyTorch": ours["rate"] / results[best]["rate"],
-        "of ceiling": f"{ours['rate'] * step_flops(case) / flops:.0%}",
+        "ceiling, GFLOP/s": ours["flops"] / 1e9,
+        "of ceiling": f"{ours['rate'] * step_flops(case) / ours['flops']:.0%}" if case.method == "pan" else "",
         "compile s": f"{ours['compile_s']:.1f} / {results[best]['compile_s']:.1f}",
         "peak MB": f"{ours['peak_mb']:.0f} / {results[best]['peak_mb']:.0f}",
     }
@@ -152,13 +172,28 @@ def summary(case, results, flops):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--json", help="also write the results here")
-    parser.add_argument("--nets", nargs="+", choices=sorted({case.net for case in CASES}))
+    parser.add_argument("--plot", help="and a picture of them here")
+    parser.add_argument("--nets", nargs="+", default=[case.net for case in CASES])
+    parser.add_argument("--methods", nargs="+", default=[case.method for case in CASES])
     parser.add_argument("--rounds", type=int, default=5, help="timings of each contender; the median counts")
     args = parser.parse_args()
-    races = {case: race(case, args.rounds) for case in CASES if not args.nets or case.net in args.nets}
-    flops = peak_flops()
-    table = [summary(case, results, flops) for case, results in races.items()]
-    publish(table, args.json, ceiling=f"{flops / 1e9:.0f} GFLOP/s", machine=machine("torch"))
+    table = [shown(race(case, args.rounds)) for case in CASES if case.net in args.nets and case.method in args.methods]
+    publish(table, args.json, machine=machine("torch"))
+    if args.plot:
+        plot(table, args.plot)
+
+
+def plot(table, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure((7, 0.8 + 0.27 * len(table)), layout="constrained")
+    axes = figure.subplots()
+    names = ["{method}, {net}, m = {m}, seeds = {seeds}".format(**row) for row in table]
+    axes.bar_label(axes.barh(names, [row["× best PyTorch"] for row in table]), fmt="%.1f", padding=3)
+    axes.axvline(1, color="black", linewidth=1)
+    axes.set(xlabel="pujax's speed over the best PyTorch's", ylim=(len(table) - 0.4, -0.6))
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=110)
 
 
 if __name__ == "__main__":

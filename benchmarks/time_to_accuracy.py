@@ -7,12 +7,11 @@ timed on its training alone, and stopped at the first epoch that reaches the mar
 """
 
 import argparse
-import multiprocessing
 import time
 
 import numpy as np
 
-from report import machine, publish
+from report import in_new_process, machine, publish, shown
 
 TARGET = 0.955
 
@@ -74,11 +73,10 @@ def main():
     parser.add_argument("--data", required=True)
     parser.add_argument("--limit", type=float, default=600, help="seconds after which PyTorch is stopped")
     args = parser.parse_args()
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        steps = 1000
-        while (result := pool.apply(ours, (args.data, steps)))[1] < TARGET and steps < 16_000:
-            steps *= 2
-        results = {f"pujax, {steps} steps": result, "authors' recipe": pool.apply(authors, (args.data, args.limit))}
+    steps = 500
+    while (result := shown(in_new_process(ours, args.data, steps)))[1] < TARGET and steps < 16_000:
+        steps *= 2
+    results = {f"pujax, {steps} steps": result, "authors' recipe": in_new_process(authors, args.data, args.limit)}
     publish(
         [{"": name, "seconds": s, "accuracy": 100 * a} for name, (s, a) in results.items()], machine=machine("torch")
     )

@@ -12,6 +12,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.ad_checkpoint import checkpoint_name
 
+from pujax.hardware import on_cpu
+
 _PIXELS_AT_A_TIME = 4096
 
 
@@ -39,7 +41,7 @@ def in_slices(module: nn.Module, layers: Callable[[nn.Module, Array], Array], im
     A CPU takes a few images at a time, and rebuilds their patches for the gradient, so that they stay in its cache.
     """
     n, size = len(images), max(1, _PIXELS_AT_A_TIME // (images.shape[1] * images.shape[2]))
-    if n <= size or module.is_initializing() or jax.default_backend() != "cpu":
+    if n <= size or module.is_initializing() or not on_cpu():
         return layers(module, images)
     slices = jnp.resize(images, (-(-n // size), size, *images.shape[1:]))
     policy = jax.checkpoint_policies.save_only_these_names("kept")

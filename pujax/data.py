@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 from pujax import checks
 from pujax.bits import random_words
 from pujax.sparse import SparseRows
+from pujax.streaming import Encode, StreamedRows
 
 Sampling = Literal["single", "case-control"]
 _MOST_REVIEWED = 5000
@@ -88,13 +89,17 @@ class Data(struct.PyTreeNode):
         sampling: Sampling = "single",
         scaling: Scaling | None = None,
         folds: int | None = None,
+        stream: Encode | None = None,
     ) -> Self:
         """Put two arrays or sparse matrices on the device.
 
         Each run holds out about a tenth of each set. With `folds`, that many runs hold out every row between them.
+        With `stream`, arrays stay on the host, and each batch passes through that function on its way to the device.
         """
         checks.choice("sampling", sampling, ("single", "case-control"))
-        if scipy.sparse.issparse(positive):
+        if stream:
+            x: Any = StreamedRows.create(positive, unlabeled, stream)
+        elif scipy.sparse.issparse(positive):
             x = scipy.sparse.vstack([positive, unlabeled], "csr")
         else:
             library = jnp if isinstance(positive, Array) else np

@@ -10,11 +10,11 @@ import jax
 import numpy as np
 import scipy.sparse
 
-from pujax import checks, methods
+from pujax import checks, methods, streaming
 from pujax.crossfit import FOLDS, cross_fit
 from pujax.data import Batches, Data, Sampling
 from pujax.driver import Progress, train_many
-from pujax.features import TopicEncoder, as_rows, fit_encoder
+from pujax.features import ArrayEncoder, TopicEncoder, as_rows, fit_encoder
 from pujax.methods import AveragedMethod, Method, PriorMethod
 from pujax.model import Model
 from pujax.pooling import pool_runs
@@ -43,6 +43,7 @@ def fit(
 
     Args:
         positive, unlabeled: arrays shaped (n, ...), sparse matrices, DataFrames or sequences of texts.
+            Memory-mapped arrays that would fill over a quarter of the device are read a batch at a time.
         method: a name in `pujax.methods.BY_NAME`, or a method object. Left out, one is chosen to suit the rows.
         net: a linen module that returns one logit a row, in place of the method's own.
         seeds: how many independent runs to combine. Left out: 1 for the default, which is four folds, or else 4.
@@ -65,7 +66,10 @@ def fit(
     prior = _prior(prior, method, pos.shape[0] / (pos.shape[0] + unl.shape[0]) if sampling == "single" else 0)
 
     encoder = fit_encoder(pos, unl, net if method is None else method.net, scale)
-    (pos, scaling), (unl, _) = encoder.encode("positive", pos), encoder.encode("unlabeled", unl)
+    if isinstance(encoder, ArrayEncoder) and streaming.is_needed(positive, unlabeled):
+        scaling, stream = encoder.encode("positive", pos[:1])[1], lambda rows: encoder.encode("rows", rows)[0]
+    else:
+        (pos, scaling), (unl, _), stream = encoder.encode("positive", pos), encoder.encode("unlabeled", unl), None
     if method is None:
         method = default_method(encoder, pos, net)
         if scipy.sparse.issparse(pos) and scale:
@@ -73,7 +77,7 @@ def fit(
             pos, unl = encoder.extend(pos), encoder.extend(unl)
     pooled = isinstance(method, AveragedMethod)
     folds = FOLDS if pooled and steps is None else 1
-    data = Data.create(pos, unl, sampling=sampling, scaling=scaling, folds=folds if folds > 1 else None)
+    data = Data.create(pos, unl, sampling=sampling, scaling=scaling, folds=folds if folds > 1 else None, stream=stream)
     batch_size = batch_size or (64 if pos.shape[0] <= 10_000 else 256)
     del pos, unl  # the device holds the only copy from here on
     _check_net(method, data)

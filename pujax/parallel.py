@@ -13,6 +13,8 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from pujax.hardware import device_bytes, on_cpu
+
 Tree = TypeVar("Tree")
 
 _AXIS = "runs"
@@ -122,16 +124,13 @@ def grid(base: Tree, **values: Sequence[float]) -> Tree:
 def _group_width(count: int, run_bytes: int) -> int:
     """As many runs as suit a device, on each device, evened out so that the last group is not mostly padding."""
     devices, lanes = jax.device_count(), jax.device_count() * _workers()
-    if jax.default_backend() == "cpu":
-        room = _CPU_GROUP_BYTES
-    else:
-        room = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 2**33) // _HEADROOM
+    room = _CPU_GROUP_BYTES if on_cpu() else device_bytes() // _HEADROOM
     rounds = math.ceil(count / (lanes * max(1, room // max(run_bytes, 1))))
     return devices * math.ceil(count / (rounds * lanes))
 
 
 def _workers() -> int:
-    if jax.default_backend() != "cpu" or jax.device_count() > 1:
+    if not on_cpu() or jax.device_count() > 1:
         return 1
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -181,5 +180,5 @@ def _compiled(function: Callable[..., Any], donate: bool, **static: Hashable) ->
     program: Callable[..., Any] = mapped
     if jax.device_count() > 1:
         program = jax.shard_map(mapped, mesh=_mesh(), in_specs=(_SPLIT, _COPIED), out_specs=_SPLIT, check_vma=False)
-    options = _CPU_OPTIONS if jax.default_backend() == "cpu" else None
+    options = _CPU_OPTIONS if on_cpu() else None
     return jax.jit(program, donate_argnums=0 if donate else (), compiler_options=options)

@@ -11,10 +11,12 @@ import jax.numpy as jnp
 from jax import Array
 from jax.lax import optimization_barrier
 
+from pujax.hardware import on_cpu
+
 
 def product(rows: Any, kernel: Array) -> Array:
     """`rows @ kernel`."""
-    if jax.default_backend() == "cpu" and isinstance(rows, Array) and rows.ndim == 2 and kernel.shape[1] > 1:
+    if on_cpu() and isinstance(rows, Array) and rows.ndim == 2 and kernel.shape[1] > 1:
         return _product(rows, kernel)
     return rows @ kernel
 

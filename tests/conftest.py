@@ -1,9 +1,13 @@
+import os
+
 import jax
 import jax.monitoring
 import numpy as np
 import pytest
 
 import pujax
+
+os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # or commands under test would write to the home folder
 
 
 def two_blobs(n, prior=0.5, seed=0, width=4, gap=4.0):

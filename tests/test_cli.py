@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -42,6 +43,21 @@ def fitted(tmp_path_factory):
     options = "--label", "known", "--ignore", "truth", "--json"
     facts = json.loads(run("fit", folder / "in.csv", *options, "--out", folder / "model", "--plot", folder / "fit.png"))
     return folder, table, facts, options
+
+
+def test_a_command_keeps_what_it_compiled_and_survives_a_damaged_cache(fitted, tmp_path):
+    env = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
+    env |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path), "JAX_PLATFORMS": "cpu"}
+
+    def predict():
+        words = ["-m", "pujax", "predict", fitted[0] / "model", fitted[0] / "in.csv", "--out", tmp_path / "out.csv"]
+        assert subprocess.run([sys.executable, *words], env=env, check=True, capture_output=True).stderr == b""
+        return (tmp_path / "out.csv").read_text()
+
+    first = predict()
+    assert predict() == first
+    next(tmp_path.rglob("jit__score*-cache")).write_bytes(b"damaged")
+    assert predict() == first
 
 
 def test_fit_and_predict(fitted):

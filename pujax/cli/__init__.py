@@ -1,9 +1,11 @@
 """The `pujax` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 import importlib.util
+import os
 from pathlib import Path
 from typing import Annotated
 
+import platformdirs
 import typer
 from typer import Option
 
@@ -35,6 +37,10 @@ CaseControl = Annotated[bool, Option("--case-control", help="The unlabelled rows
 @app.callback()
 def main() -> None:
     """Learn from data in which only the positives were recorded."""
+    # JAX reads these when it is imported. A command that is run again then compiles nothing.
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", platformdirs.user_cache_dir("pujax"))
+    os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**28))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 
 @app.command()

@@ -43,6 +43,7 @@ def plain_errors(command: Callable[..., None]) -> Callable[..., None]:
     def run(*args: Any, **kwargs: Any) -> None:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
+            warnings.filterwarnings("ignore", "Error .* persistent compilation cache")  # it only saves time
             try:
                 command(*args, **kwargs)
             except (ValueError, OSError, LookupError, ImportError, FloatingPointError, MemoryError) as error:

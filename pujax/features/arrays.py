@@ -10,6 +10,7 @@ from pujax.data import Scaling
 from pujax.nets import WIDE
 
 _SAMPLE_ROWS = 50_000  # enough to place and scale a column
+_SAMPLE_VALUES = 2**25
 _BLOCK_VALUES = 2**18  # scaled at a time, so that float64 working copies stay in cache
 
 
@@ -49,7 +50,9 @@ def _check_shape(name: str, x: Any, row_shape: tuple[int, ...]) -> None:
 
 
 def thinned(x: Any) -> slice:
-    return slice(None, None, 1 + x.shape[0] // _SAMPLE_ROWS)
+    """An even sample of the rows, of bounded size."""
+    values = x.size if isinstance(x, np.ndarray) else 0
+    return slice(None, None, 1 + max(x.shape[0] // _SAMPLE_ROWS, values // _SAMPLE_VALUES))
 
 
 class ColumnScales(struct.PyTreeNode):

@@ -1,0 +1,185 @@
+"""Seconds and peak memory of whole fits and predictions, cold and warm, through each interface.
+
+    python benchmarks/sweep.py [--parts methods nets interfaces intensity growth overhead]
+
+Each row runs in a new process, on synthetic data whose shapes no default was tuned on. Cold is the first call, with
+compiling; for the command line it has an empty cache, and both figures include starting Python.
+"""
+
+import argparse
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import warnings
+from functools import partial
+
+import numpy as np
+
+from report import in_new_process, machine, peak_mb, publish, seconds, shown
+
+PUBLISHED = ["pan", "nnpu", "upu", "nnpusb", "agan", "pmpu", "genpu"]
+
+
+def table(n, width=30):
+    """Rows, and which of them are labelled: a fifth of the 30% that are positive."""
+    rng = np.random.default_rng(0)
+    y, x = rng.random(n) < 0.3, rng.standard_normal((n, width), np.float32)
+    x[:, :5] += 1.2 * y[:, None]
+    return x, y & (rng.random(n) < 0.2)
+
+
+def images(n, side):
+    x, known = table(n, 3 * side**2)
+    x[:, 5:200] += x[:, :1]
+    return np.clip(128 + 40 * x, 0, 255).astype(np.uint8).reshape(n, side, side, 3), known
+
+
+def sparse(n, width):
+    import scipy.sparse
+
+    x, known = table(n, 5)
+    rare = np.random.default_rng(1).integers(100, width, (n, 40))
+    columns = np.c_[20 * np.arange(5) + np.clip(3 * x + 8, 0, 19).astype(int), rare]
+    return scipy.sparse.csr_array((np.ones(columns.size), columns.ravel(), 45 * np.arange(n + 1)), (n, width)), known
+
+
+def texts(n):
+    x, known = sparse(n, 8000)
+    return np.array([" ".join(f"w{word}" for word in row) for row in x.indices.reshape(n, -1)], object), known
+
+
+def cold_and_warm(name, call):
+    return {f"{name}, cold s": seconds(call), f"{name}, warm s": seconds(call)}
+
+
+def functions(make, options):
+    import pujax
+
+    warnings.simplefilter("ignore")
+    x, known = make()
+    positive, unlabeled, models = x[known], x[~known], []
+    if "net" in options:
+        options["net"] = getattr(pujax.nets, options["net"])()
+    fit = cold_and_warm("fit", lambda: models.append(pujax.fit(positive, unlabeled, **options)))
+    return fit | cold_and_warm("predict", lambda: pujax.predict(models[0], x)) | {"peak MB": peak_mb()}
+
+
+def estimator(make):
+    from pujax.estimator import PUClassifier
+
+    (x, known), classifier = make(), PUClassifier()
+    fit = cold_and_warm("fit", lambda: classifier.fit(x, known))
+    return fit | cold_and_warm("predict", lambda: classifier.predict(x)) | {"peak MB": peak_mb()}
+
+
+def commands(columns, **lines):
+    import pandas as pd
+
+    with tempfile.TemporaryDirectory() as folder:
+        pd.DataFrame(columns).to_csv(f"{folder}/in.csv", index=False, float_format="%.4f")
+        env, times = os.environ | {"JAX_COMPILATION_CACHE_DIR": f"{folder}/cache"}, {}
+        run = partial(subprocess.run, cwd=folder, env=env, check=True, capture_output=True)
+        for name, line in lines.items():
+            times |= cold_and_warm(name, partial(run, [sys.executable, "-m", "pujax", *line.split()]))
+    return times | {"peak MB": peak_mb(resource.RUSAGE_CHILDREN)}
+
+
+def classifier_commands(make):
+    x, known = make()
+    columns = {f"x{i}": column for i, column in enumerate(x.T)} | {"known": known}
+    return commands(columns, fit="fit in.csv --label known --out model", predict="predict model in.csv --out out.csv")
+
+
+def events(n, d):
+    return np.random.default_rng(0).beta(2, 5, (n, d))
+
+
+def rate_functions(n, d):
+    from pujax import fit_intensity
+
+    x, points, rates = events(n, d), events(100_000, d), []
+    times = cold_and_warm("fit", lambda: rates.append(fit_intensity(x, [(0, 1)] * d)))
+    times |= cold_and_warm("100,000 points", lambda: rates[0](points))
+    return times | cold_and_warm("band", lambda: rates[0].band(points[:100])) | {"peak MB": peak_mb()}
+
+
+def rate_command(n):
+    return commands({"t": events(n, 1)[:, 0]}, fit="intensity in.csv --column t --window 0..1 --out rate.csv")
+
+
+def share_of_bare_step(make, method, seeds, steps):
+    import jax
+
+    import pujax
+    from pujax import training
+    from pujax.driver import start_runs
+
+    x, known = make()
+    positive, unlabeled = x[known], x[~known]
+    fit = partial(pujax.fit, positive, unlabeled, method=method, seeds=seeds, batch_size=64)
+    model = fit(steps=200)
+    (pos, scaling), (unl, _) = (model.encoder.encode("rows", rows) for rows in (positive, unlabeled))
+    data = pujax.Data.create(pos, unl, scaling=scaling)
+    method = model.method.replace(prior=model.prior) if hasattr(model.method, "prior") else model.method
+    runs = start_runs(jax.random.split(jax.random.key(0), seeds), method, data, 64)
+    bare = partial(runs.advance, training.advance, data, active=np.ones(seeds, bool))
+    bare(2)
+    before, whole, after = map(seconds, (lambda: bare(steps // 2), lambda: fit(steps=steps), lambda: bare(steps // 2)))
+    return {"fit s": whole, "bare steps s": before + after, "share": f"{(before + after) / whole:.0%}"}
+
+
+def methods():
+    for method in PUBLISHED:
+        options = {"method": method, "seeds": 2, "steps": 500, "prior": 0.3}
+        yield f"{method}, 7,000 × 300, 2 seeds, 500 steps", functions, partial(table, 7000, 300), options
+
+
+def nets():
+    pan = {"method": "pan", "seeds": 2}
+    yield "default, 5,000 images of 20 × 20", functions, partial(images, 5000, 20), {}
+    yield "default, 20,000 texts", functions, partial(texts, 20_000), {}
+    yield "ConvNet, 5,000 images, 50 steps", functions, partial(images, 5000, 20), pan | {"net": "ConvNet", "steps": 50}
+    yield "TextCNN, 5,000 texts, 100 steps", functions, partial(texts, 5000), pan | {"net": "TextCNN", "steps": 100}
+
+
+def interfaces():
+    for n in (500, 10_000, 1_000_000):
+        yield f"functions, {n:,} × 30", functions, partial(table, n), {}
+        yield f"estimator, {n:,} × 30", estimator, partial(table, n)
+        yield f"command line, {n:,} × 30", classifier_commands, partial(table, n)
+
+
+def intensity():
+    for n, d in (1000, 1), (10**6, 1), (10**7, 1), (1000, 2), (10**6, 2), (10**5, 3):
+        yield f"functions, {n:,} events in {d}-D", rate_functions, n, d
+    for n in (1000, 10**6):
+        yield f"command line, {n:,} events", rate_command, n
+
+
+def growth():
+    for n, seeds in (200_000, 2), (2_000_000, 2), (2_000_000, 20):
+        options = {"method": "pan", "seeds": seeds, "steps": 2000}
+        yield f"PAN, {n:,} × 30, {seeds} seeds, 2,000 steps", functions, partial(table, n), options
+    for n, width in (20_000, 100_000), (20_000, 1_000_000), (200_000, 100_000):
+        yield f"default, sparse {n:,} × {width:,}", functions, partial(sparse, n, width), {}
+
+
+def overhead():
+    yield "PAN, 40,000 × 600, 2 seeds", share_of_bare_step, partial(table, 40_000, 600), "pan", 2, 4000
+    yield "PAN, 10,000 × 30, 16 seeds", share_of_bare_step, partial(table, 10_000), "pan", 16, 12_000
+    yield "default, 10,000 × 30, 4 seeds", share_of_bare_step, partial(table, 10_000), None, 4, 12_000
+
+
+def main():
+    parts = {part.__name__: part for part in (methods, nets, interfaces, intensity, growth, overhead)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    for part in parser.parse_args().parts:
+        rows = [shown({part: name} | in_new_process(*call)) for name, *call in parts[part]()]
+        publish(rows, machine=in_new_process(machine))
+
+
+if __name__ == "__main__":
+    main()
