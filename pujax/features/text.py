@@ -2,15 +2,15 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse
 from flax import struct
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from pujax.features.arrays import thinned
@@ -18,6 +18,7 @@ from pujax.features.arrays import thinned
 _TOKEN = r"\w+(?:'\w+)?|[!?]"
 _MAX_TERMS = 200_000
 _PIECE_WEIGHT = 0.6
+_BLOCK = 4096  # texts at a time, because words as Python strings take ten times the memory of their counts
 
 
 def strings(column: pd.Series) -> list[str]:
@@ -49,7 +50,11 @@ class TokenEncoder(struct.PyTreeNode):
 def _words(name: str, x: Any) -> list[list[str]]:
     if not isinstance(x, pd.DataFrame) or x.shape[1] != 1:
         raise ValueError(f"{name} must be a sequence of texts for TextCNN, not rows of shape {x.shape[1:]}")
-    return [re.findall(_TOKEN, text.lower()) for text in strings(x.iloc[:, 0])]
+    return _split(strings(x.iloc[:, 0]))
+
+
+def _split(texts: list[str]) -> list[list[str]]:
+    return [re.findall(_TOKEN, text.lower()) for text in texts]
 
 
 class Tfidf(struct.PyTreeNode):
@@ -64,28 +69,47 @@ class Tfidf(struct.PyTreeNode):
     @classmethod
     def fit(cls, column: pd.Series) -> Self:
         texts = strings(column.iloc[thinned(column)])
-        counts = Counter(chain.from_iterable(set(_terms(text)) for text in texts))
-        ranked = sorted((term for term in counts if counts[term] > 1), key=lambda term: (-counts[term], term))
-        terms = tuple(ranked[:_MAX_TERMS])
-        idf = 1 + np.log((1 + len(texts)) / (1 + np.array([counts[term] for term in terms])))
-        return cls(np.multiply(idf, [_PIECE_WEIGHT if term[0] == "#" else 1 for term in terms], dtype="f4"), terms)
+        parts = (pd.Series(np.bincount(counts.indices), names) for counts, names in _term_counts(texts))
+        seen = pd.concat(parts).groupby(level=0, sort=False).sum()
+        seen = seen[seen > 1].sort_index().sort_values(ascending=False, kind="stable")[:_MAX_TERMS]
+        idf = 1 + np.log((1 + len(texts)) / (1 + seen.to_numpy()))
+        weight = [_PIECE_WEIGHT if term[0] == "#" else 1 for term in seen.index]
+        return cls((idf * weight).astype(np.float32), tuple(seen.index))
 
     def __call__(self, column: pd.Series) -> scipy.sparse.csr_array:
-        counts = scipy.sparse.csr_array(_counter(self.terms).transform(strings(column)))
-        counts.data = (1 + np.log(counts.data)) * self.idf[counts.indices]
-        return normalize(counts, copy=False)
+        parts = [scipy.sparse.csr_array((0, len(self.terms)), dtype=np.float32)]
+        for counts, names in _term_counts(strings(column)):
+            places = _index(self.terms).get_indexer(names)[counts.indices]
+            values = np.where(places < 0, 0, (1 + np.log(counts.data)) * self.idf[places])
+            layout = values, np.maximum(places, 0, dtype=np.int32), counts.indptr
+            part = scipy.sparse.csr_array(layout, (counts.shape[0], len(self.terms)))
+            part.eliminate_zeros()
+            parts.append(normalize(part, copy=False))
+        return scipy.sparse.vstack(parts, "csr")
 
 
 @lru_cache(maxsize=4)
-def _counter(terms: tuple[str, ...]) -> CountVectorizer:
-    return CountVectorizer(analyzer=_terms, vocabulary=terms, dtype=np.float32)
+def _index(terms: tuple[str, ...]) -> pd.Index:
+    return pd.Index(terms, object)
 
 
-def _terms(text: str) -> list[str]:
-    words = re.findall(_TOKEN, text.lower())
-    return [*words, *map(" ".join, pairwise(words)), *chain.from_iterable(map(_pieces, words))]
+def _term_counts(texts: list[str]) -> Iterator[tuple[scipy.sparse.csr_array, pd.Index]]:
+    """For each block of texts, a matrix of counts and its columns' terms. Only distinct terms are ever spelled out."""
+    for start in range(0, len(texts), _BLOCK):
+        split = _split(texts[start : start + _BLOCK])
+        codes, words = pd.factorize(np.fromiter(chain.from_iterable(split), object))
+        row = np.repeat(np.arange(len(split)), [len(text) for text in split])
+        inside = row[1:] == row[:-1]
+        pair_codes, pairs = pd.factorize((codes[:-1] * len(words) + codes[1:])[inside])
+        cut = [[f"<{word}>"[i : i + 4] for i in range(len(word) - 1)] for word in words]
+        piece_codes, pieces = pd.factorize(np.fromiter(chain.from_iterable(cut), object))
+        owner = np.repeat(np.arange(len(words)), [len(parts) for parts in cut])
+        by_word = _tally(row, codes, len(split), len(words))
+        by_pair = _tally(row[1:][inside], pair_codes, len(split), len(pairs))
+        by_piece = by_word @ _tally(owner, piece_codes, len(words), len(pieces))
+        names = np.concatenate([words, (words + " ")[pairs // len(words)] + words[pairs % len(words)], "#" + pieces])
+        yield scipy.sparse.hstack([by_word, by_pair, by_piece], "csr"), pd.Index(names, object)
 
 
-@lru_cache(maxsize=2**16)
-def _pieces(word: str) -> list[str]:
-    return ["#" + f"<{word}>"[start : start + 4] for start in range(len(word) - 1)]
+def _tally(rows: np.ndarray, columns: np.ndarray, *shape: int) -> scipy.sparse.csr_array:
+    return scipy.sparse.csr_array((np.ones(len(rows), np.float32), (rows.astype("i4"), columns.astype("i4"))), shape)
