@@ -73,6 +73,7 @@ def texts(default):
     return {
         "no pieces of words": {"encode": words_and_pairs},
         "no topics": {"method": default},
+        "no topics, and no bound": {"method": recast(default, Unbounded).replace(optimizer=default.optimizer)},
         "no topics, and Adam": {"method": Bounded(net=MLP(()), learning_rate=1e-2)},
     }
 

@@ -26,6 +26,7 @@ PAPER = {"mnist": 96.4, "imdb": 78.8, "20news": 81.0, "rt": 64.1}
 TABLES = ["adult", "mammography", "phoneme"]
 ABLATED = {
     "mnist": (300, ablations.images),
+    "adult": (0.2, ablations.tables),
     "phoneme": (0.2, ablations.tables),
     "mammography": (0.2, ablations.tables),
     "rt": (426, ablations.texts),
@@ -128,7 +129,7 @@ def ablation(args):
         default = pujax.fit(*sets[0], steps=1).method
         for variant, options in ({"default": {}} | variants(default)).items():
             trials = [trial(*s, *test, y.mean(), **options) for s in sets]
-            yield {"data": name, "variant": variant, **mean(trials, "accuracy", "AUC")}
+            yield {"data": name, "variant": variant, **mean(trials, "accuracy", "AUC", "prior error")}
 
 
 def main():
