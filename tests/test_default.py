@@ -1,5 +1,6 @@
 """`pujax.fit` with nothing else, against Gaussians whose posterior is known."""
 
+import jax
 import numpy as np
 import pytest
 import scipy.sparse
@@ -92,11 +93,13 @@ def test_skewed_unscaled_and_constant_columns():
 
 
 def test_sparse_rows_too_wide_to_make_dense():
-    rng, n, width = np.random.default_rng(0), 3000, 400_000
+    rng, n, width = np.random.default_rng(0), 3000, 2_000_000_000
     y = rng.random(n) < 0.4
     columns = np.c_[rng.integers(width, size=(n, 10)), rng.integers(30, size=(n, 5)) + 20 * y[:, None]]
     x = scipy.sparse.csr_matrix((rng.integers(1, 5, 15 * n), columns.ravel(), 15 * np.arange(n + 1)), (n, width))
-    assert np.mean(pujax.predict(pujax.fit(*hide_labels(x, y)), x.tocoo()) == y) > 0.95
+    model = pujax.fit(*hide_labels(x, y))
+    assert np.mean(pujax.predict(model, x.tocoo()) == y) > 0.95
+    assert sum(leaf.size for leaf in jax.tree.leaves(model.variables)) < 1000  # only the columns in use have weights
 
 
 def test_texts():

@@ -11,7 +11,7 @@ from pujax.features.arrays import ArrayEncoder, SparseEncoder, as_array, as_spar
 from pujax.features.tables import TableEncoder
 from pujax.features.text import TokenEncoder
 from pujax.features.topics import TopicEncoder
-from pujax.nets import TextCNN
+from pujax.nets import MLP, AutoMLP, TextCNN
 
 Encoder = ArrayEncoder | SparseEncoder | TableEncoder | TokenEncoder | TopicEncoder
 
@@ -48,5 +48,5 @@ def fit_encoder(positive: Any, unlabeled: Any, net: nn.Module | None, scale: boo
             return TokenEncoder.fit(positive, unlabeled, net.vocabulary, net.max_length)
         return TableEncoder.fit(positive, unlabeled)
     if scipy.sparse.issparse(positive) or scipy.sparse.issparse(unlabeled):
-        return SparseEncoder.fit(positive, unlabeled, scale)
+        return SparseEncoder.fit(positive, unlabeled, scale, narrow=net is None or type(net) in (AutoMLP, MLP))
     return ArrayEncoder.fit(positive, unlabeled, scale and not isinstance(net, TextCNN))

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 from flax import struct
 
@@ -125,19 +126,35 @@ class SparseEncoder(struct.PyTreeNode):
 
     gain: np.ndarray | None
     width: int = struct.field(pytree_node=False)
+    used: np.ndarray | None = None  # the columns that are kept, if not all
 
     @classmethod
-    def fit(cls, positive: Any, unlabeled: Any, scale: bool) -> Self:
-        rows = scipy.sparse.vstack([as_sparse("rows", x[thinned(x)]) for x in (positive, unlabeled)])
-        if not scale or not rows.data.any():
-            return cls(None, rows.shape[1])
-        return cls(np.asarray(np.sqrt(rows.shape[0] / np.square(_damped(rows.data), dtype=float).sum())), rows.shape[1])
+    def fit(cls, positive: Any, unlabeled: Any, scale: bool, narrow: bool) -> Self:
+        """`narrow` drops columns that under two rows use: they teach nothing, and every step would pay for them."""
+        sets, width = [as_sparse("rows", x) for x in (positive, unlabeled)], positive.shape[1]
+        sample = scipy.sparse.vstack([x[thinned(x)] for x in sets])
+        if not scale or not sample.data.any():
+            return cls(None, width)
+        gain = np.asarray(np.sqrt(sample.shape[0] / np.square(_damped(sample.data), dtype=float).sum()))
+        uses = pd.Series(np.concatenate([x.indices for x in sets]) if narrow else []).value_counts(sort=False)
+        used = np.sort(uses.index[uses > 1])
+        return cls(gain, width, used if 0 < len(used) < width else None)
 
     def encode(self, name: str, x: Any) -> tuple[scipy.sparse.csr_array, None]:
         _check_shape(name, x, (self.width,))
         x = as_sparse(name, x)
         values = x.data if self.gain is None else _damped(x.data) * np.float32(self.gain)
-        return scipy.sparse.csr_array((values, x.indices, x.indptr), x.shape), None
+        rows = scipy.sparse.csr_array((values, x.indices, x.indptr), x.shape)
+        return rows if self.used is None else moved(
+            rows, pd.Index(self.used).get_indexer(x.indices), len(self.used)
+        ), None
+
+
+def moved(rows: scipy.sparse.csr_array, columns: np.ndarray, width: int) -> scipy.sparse.csr_array:
+    """Each entry in its new column, or left out if that is -1."""
+    kept = columns >= 0
+    starts = np.r_[0, np.cumsum(kept)][rows.indptr].astype(rows.indptr.dtype)
+    return scipy.sparse.csr_array((rows.data[kept], columns[kept].astype(starts.dtype), starts), (rows.shape[0], width))
 
 
 def _damped(values: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ import scipy.sparse
 from flax import struct
 from sklearn.preprocessing import normalize
 
-from pujax.features.arrays import thinned
+from pujax.features.arrays import moved, thinned
 
 _TOKEN = r"\w+(?:'\w+)?|[!?]"
 _MAX_TERMS = 200_000
@@ -79,11 +79,8 @@ class Tfidf(struct.PyTreeNode):
     def __call__(self, column: pd.Series) -> scipy.sparse.csr_array:
         parts = [scipy.sparse.csr_array((0, len(self.terms)), dtype=np.float32)]
         for counts, names in _term_counts(strings(column)):
-            places = _index(self.terms).get_indexer(names)[counts.indices]
-            values = np.where(places < 0, 0, (1 + np.log(counts.data)) * self.idf[places])
-            layout = values, np.maximum(places, 0, dtype=np.int32), counts.indptr
-            part = scipy.sparse.csr_array(layout, (counts.shape[0], len(self.terms)))
-            part.eliminate_zeros()
+            part = moved(counts, _index(self.terms).get_indexer(names)[counts.indices], len(self.terms))
+            part.data = (1 + np.log(part.data)) * self.idf[part.indices]
             parts.append(normalize(part, copy=False))
         return scipy.sparse.vstack(parts, "csr")
 
