@@ -1,5 +1,7 @@
 """The default method with one ingredient taken away or added, as options of a trial."""
 
+import dataclasses
+
 import jax
 import optax
 from jax.nn import softplus
@@ -46,12 +48,14 @@ class Unbounded(Bounded):
 
 
 def recast(method, kind):
-    return kind(**{name: getattr(method, name) for name in ("net", "learning_rate", "weight_decay", "horizon")})
+    shared = vars(method).keys() & {field.name for field in dataclasses.fields(kind)}
+    return kind(**{name: getattr(method, name) for name in shared})
 
 
 def images(default):
     return {
         "no trimming of U": {"method": recast(default, Untrimmed)},
+        "no borrowing of neighbours": {"method": default.replace(borrowing=0.0)},
         "no blending": {"method": default.replace(mixing=0.0)},
         "no averaging": {"method": default.replace(horizon=0.0)},
         "one player (Bounded)": {"method": recast(default, Bounded)},
@@ -73,7 +77,7 @@ def texts(default):
     return {
         "no pieces of words": {"encode": words_and_pairs},
         "no topics": {"method": default},
-        "no topics, and no bound": {"method": recast(default, Unbounded).replace(optimizer=default.optimizer)},
+        "no topics, and no bound": {"method": recast(default, Unbounded)},
         "no topics, and Adam": {"method": Bounded(net=MLP(()), learning_rate=1e-2)},
     }
 

@@ -17,6 +17,7 @@ from sklearn.model_selection import train_test_split
 
 import pujax
 from pujax import datasets
+from pujax.methods import NNPU
 
 import ablations
 import peers
@@ -24,6 +25,8 @@ from report import machine, publish, shown
 
 PAPER = {"mnist": 96.4, "imdb": 78.8, "20news": 81.0, "rt": 64.1}
 TABLES = ["adult", "mammography", "phoneme"]
+# nnPU is credited with the better of these on the test rows. With rare positives the first calls every row negative.
+NNPUS = [NNPU(), NNPU(surrogate="logistic", learning_rate=3e-4, weight_decay=1e-4)]
 ABLATED = {
     "mnist": (300, ablations.images),
     "adult": (0.2, ablations.tables),
@@ -112,12 +115,11 @@ def priors(args):
             recast += [x[keep], y[keep]]
         x, y, *test = recast
         sets = [pu_sets(x, y, 300, draw, args) for draw in range(args.draws)]
-        rival = mean(
-            [trial(*s, *test, y.mean(), method="nnpu", prior=y.mean(), seeds=2) for s in sets], "accuracy", "F"
-        )
-        yield mean([trial(*s, *test, y.mean()) for s in sets]) | {
-            f"nnPU's {name}": value for name, value in rival.items()
-        }
+        rivals = [
+            mean([trial(*s, *test, y.mean(), method=form, prior=y.mean(), seeds=1) for s in sets]) for form in NNPUS
+        ]
+        best = {f"nnPU's {name}": max(rival[name] for rival in rivals) for name in ("accuracy", "F")}
+        yield mean([trial(*s, *test, y.mean()) for s in sets]) | best
 
 
 def ablation(args):

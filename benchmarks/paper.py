@@ -43,6 +43,7 @@ TUNED = {
     "yelp": ({"discriminator_weight_decay": 1e-2}, {}),
     "cifar10": ({"learning_rate": 5e-4, "discriminator_weight_decay": 1e-2}, {}),
 }
+UNTUNED = ("agan", "supervised")  # these do better on their own defaults, and with no word dropout
 
 
 class Cell(NamedTuple):
@@ -80,8 +81,8 @@ def small_budget(cell):
     return seeds, SMALL_EPOCHS[cell.dataset]
 
 
-def net_for(dataset):
-    text = nets.TextCNN(word_dropout=0.5 if dataset in ("rt", "20news") else 0.0)
+def net_for(dataset, tuned=True):
+    text = nets.TextCNN(word_dropout=0.5 if tuned and dataset in ("rt", "20news") else 0.0)
     return {"mnist": nets.AutoMLP(), "cifar10": nets.ConvNet(dropout=0.6)}.get(dataset, text)
 
 
@@ -107,8 +108,9 @@ def run(cell, seeds, epochs, folder):
         labeled, sampling = int(y.sum()), "single"
     sample = datasets.hide_labels(y, labeled, sampling=sampling)
     data = pujax.Data.create(x[sample.positive], x[sample.unlabeled], sampling=sampling)
-    method = methods.BY_NAME[cell.method](net=net_for(cell.dataset))
-    if cell.dataset in TUNED and cell.method != "supervised":
+    tuned = cell.dataset in TUNED and cell.method not in UNTUNED
+    method = methods.BY_NAME[cell.method](net=net_for(cell.dataset, tuned))
+    if tuned:
         method = method.replace(**TUNED[cell.dataset][cell.method != "pan"])
     if isinstance(method, methods.PriorMethod):
         method = method.replace(prior=y.mean())  # the paper gives its baselines the true prior

@@ -71,6 +71,16 @@ class Folds(struct.PyTreeNode):
         """Where in `order` a fold's rows are, counting from its first held-out row."""
         return (fold * self.n_held + positions) % len(self.order)
 
+    def trains_on(self, fold: ArrayLike, places: Array) -> Array:
+        return (places - fold * self.n_held) % len(self.order) >= self.n_held
+
+
+class Neighbours(struct.PyTreeNode):
+    """For each positive row, the places of unlabelled rows in their `Folds.order`, nearest first."""
+
+    places: Array
+    per_positive: ArrayLike  # how many unlabelled rows were searched, for each positive one
+
 
 class Data(struct.PyTreeNode):
     """The positive rows followed by the unlabelled ones, held once for every run."""
@@ -79,6 +89,7 @@ class Data(struct.PyTreeNode):
     positive: Folds
     unlabeled: Folds
     labeled_share: ArrayLike  # of the population, taken out of U to make P
+    neighbours: Neighbours | None = None
 
     @classmethod
     def create(
@@ -128,8 +139,16 @@ class Batches(struct.PyTreeNode):
         """Two rows, to shape a net's weights."""
         return self.data.rows.take(jnp.arange(2))
 
-    def draw(self, key: Array) -> Array:
-        """Positive rows followed by as many unlabelled ones."""
-        words = random_words(key, (2, self.size))
-        index = [self.data.positive.training(self.fold, words[0]), self.data.unlabeled.training(self.fold, words[1])]
-        return self.data.rows.take(jnp.concatenate(index))
+    def draw(self, key: Array, borrowed: ArrayLike | None = None) -> Array:
+        """Positive rows followed by as many unlabelled ones.
+
+        If the data has neighbours, the `borrowed` share of U that lies nearest to P is drawn as if it were part of P.
+        """
+        data, words = self.data, random_words(key, (3, self.size))
+        pos, unl = data.positive.training(self.fold, words[0]), data.unlabeled.training(self.fold, words[1])
+        if borrowed is not None and data.neighbours is not None:
+            reach = jnp.minimum(borrowed * data.neighbours.per_positive, data.neighbours.places.shape[1])
+            rank = (words[2] / 2.0**32 * (1 + reach)).astype(jnp.int32)  # 0 is the row itself
+            place = data.neighbours.places[pos, rank - 1]
+            pos = jnp.where((rank > 0) & data.unlabeled.trains_on(self.fold, place), data.unlabeled.order[place], pos)
+        return data.rows.take(jnp.concatenate([pos, unl]))

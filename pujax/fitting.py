@@ -15,10 +15,12 @@ from pujax.crossfit import FOLDS, cross_fit
 from pujax.data import Batches, Data, Sampling
 from pujax.driver import Progress, train_many
 from pujax.features import ArrayEncoder, TopicEncoder, as_rows, fit_encoder
-from pujax.methods import AveragedMethod, Method, PriorMethod
+from pujax.methods import AveragedMethod, Method, PriorMethod, Tandem
 from pujax.model import Model
+from pujax.neighbours import with_neighbours
 from pujax.pooling import pool_runs
 from pujax.recipe import default_method
+from pujax.sparse import SparseRows
 
 MIN_ROWS = 5
 
@@ -81,6 +83,8 @@ def fit(
     batch_size = batch_size or (64 if pos.shape[0] <= 10_000 else 256)
     del pos, unl  # the device holds the only copy from here on
     _check_net(method, data)
+    if isinstance(method, Tandem) and method.borrowing and not isinstance(data.rows.x, SparseRows):
+        data = with_neighbours(data)
 
     key = checks.random_key(key)
     plan: dict[str, Any] = {"steps": steps, "batch_size": batch_size, "progress": progress, "checkpoint": checkpoint}

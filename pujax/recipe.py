@@ -24,6 +24,7 @@ def default_method(encoder: Encoder, positive: Any, net: nn.Module | None) -> Me
             net=MLP(()), optimizer=_MOMENTUM, learning_rate=1.0, weight_decay=min(0.2 / n, 3e-3), horizon=0.3
         )
     if isinstance(encoder, ArrayEncoder) and encoder.gain is not None and width >= WIDE:
-        return Tandem(net=net or MLP((256, 128), input_dropout=0.4), horizon=0.2)
+        # The user's net may see likeness far better than a distance between raw rows does.
+        return Tandem(net=net or MLP((256, 128), input_dropout=0.4), horizon=0.2, borrowing=0.0 if net else 0.4)
     numbers = len(encoder.numbers) if isinstance(encoder, TableEncoder) else width
     return Bounded(net=net or TableNet(numbers), learning_rate=2e-3, weight_decay=min(0.8 / n, 0.03), horizon=0.3)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from scipy.special import expit, logit
+from sklearn.datasets import load_digits
 from sklearn.metrics import f1_score, precision_score, recall_score, roc_auc_score
 
 import pujax
@@ -117,3 +118,12 @@ def test_the_interval_covers_the_share():
         fit = calibrate(rng.normal(3, 1, 150), rng.normal(3 * y))
         covered.append(fit.low <= share <= fit.high)
     assert np.mean(covered) >= 0.9
+
+
+def test_pixels_get_two_players_and_a_right_answer():
+    x, digit = load_digits(return_X_y=True)
+    pixels, y = (15 * x).astype(np.uint8).reshape(-1, 8, 8), digit % 2 == 0
+    model = pujax.fit(*hide_labels(pixels[::2], y[::2], 0.3), steps=2000)
+    assert isinstance(model.method, pujax.methods.Tandem)
+    assert model.prior == pytest.approx(y.mean(), abs=0.125)
+    assert np.mean(pujax.predict(model, pixels[1::2]) == y[1::2]) > 0.9

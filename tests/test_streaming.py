@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import pujax
-from pujax import streaming
+from pujax import neighbours, streaming
+from pujax.methods import Tandem
 
 
 @pytest.fixture
@@ -21,7 +22,9 @@ def mapped(tmp_path, monkeypatch):
 def test_streamed_rows_give_the_result_of_loaded_ones(kind, pu, mapped, monkeypatch):
     if kind == "pixels":
         pos, unl = (np.clip(128 + 30 * x, 0, 255).astype(np.uint8).reshape(-1, 2, 2) for x in pu)
-        options = {"method": "naive", "net": pujax.nets.MLP((8,)), "seeds": 4, "steps": 100}
+        monkeypatch.setattr(neighbours, "_SAMPLE_VALUES", 1000)
+        options = {"method": Tandem(net=pujax.nets.MLP((8,)), learning_rate=0.02, borrowing=0.4), "steps": 100}
+        options["seeds"] = 4
     else:
         (pos, unl), options = (1e6 + x.astype(float) for x in pu), {}
     expected = pujax.fit(pos, unl, **options)

@@ -67,10 +67,12 @@ class Tandem(AveragedMethod):
     Attributes:
         sharpness: multiplies D's logits in C's targets.
         mixing: the most that a row of U is blended with another row.
+        borrowing: D counts as positive the rows of U nearest to P, up to this share of the hidden positives.
     """
 
     sharpness: ArrayLike = 2.0
     mixing: ArrayLike = 1.0
+    borrowing: ArrayLike = 0.0
 
     def discriminator_loss(self, pos: Array, unl: Array, share: Array) -> Array:
         above = (unl[:, None] < unl).sum(1)
@@ -83,8 +85,8 @@ class Tandem(AveragedMethod):
 
     def step(self, key: Array, players: Players, batches: Batches) -> tuple[Players, Info]:
         batch_key, mix_key, d_key, c_key = jax.random.split(key, 4)
-        x, m, d = batches.draw(batch_key), batches.size, players["discriminator"]
         share = unlabeled_share(self.pi, batches.data.labeled_share)
+        x, m, d = batches.draw(batch_key, self.borrowing * share), batches.size, players["discriminator"]
 
         def d_loss(params: Any) -> tuple[Array, Any]:
             logits, statistics = d.forward(self.net, params, x, d_key)
