@@ -73,7 +73,7 @@ def fit(
     else:
         (pos, scaling), (unl, _), stream = encoder.encode("positive", pos), encoder.encode("unlabeled", unl), None
     if method is None:
-        method = default_method(encoder, pos, net)
+        method = default_method(encoder, pos, unl.shape[0], net)
         if scipy.sparse.issparse(pos) and scale:
             encoder = TopicEncoder.fit(encoder, scipy.sparse.vstack([pos, unl], "csr"))
             pos, unl = encoder.extend(pos), encoder.extend(unl)

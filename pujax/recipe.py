@@ -16,7 +16,7 @@ from pujax.nets import MLP, WIDE, TableNet
 _MOMENTUM = partial(optax.sgd, momentum=0.9)
 
 
-def default_method(encoder: Encoder, positive: Any, net: nn.Module | None) -> Method:
+def default_method(encoder: Encoder, positive: Any, n_unlabeled: int, net: nn.Module | None) -> Method:
     """From the encoder and the positive rows that it encoded. Decay stands for a prior, so it fades as they grow."""
     n, width = positive.shape[0], math.prod(positive.shape[1:])
     if scipy.sparse.issparse(positive) and net is None:
@@ -24,7 +24,8 @@ def default_method(encoder: Encoder, positive: Any, net: nn.Module | None) -> Me
             net=MLP(()), optimizer=_MOMENTUM, learning_rate=1.0, weight_decay=min(0.2 / n, 3e-3), horizon=0.3
         )
     if isinstance(encoder, ArrayEncoder) and encoder.gain is not None and width >= WIDE:
-        # The user's net may see likeness far better than a distance between raw rows does.
-        return Tandem(net=net or MLP((256, 128), input_dropout=0.4), horizon=0.2, borrowing=0.0 if net else 0.4)
+        # Among few rows the nearest are often of the other class, and the user's net may see likeness far better.
+        borrowing = 0.4 if n_unlabeled >= 8000 and net is None else 0.0
+        return Tandem(net=net or MLP((256, 128), input_dropout=0.4), horizon=0.2, borrowing=borrowing)
     numbers = len(encoder.numbers) if isinstance(encoder, TableEncoder) else width
     return Bounded(net=net or TableNet(numbers), learning_rate=2e-3, weight_decay=min(0.8 / n, 0.03), horizon=0.3)
