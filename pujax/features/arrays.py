@@ -145,9 +145,9 @@ class SparseEncoder(struct.PyTreeNode):
         x = as_sparse(name, x)
         values = x.data if self.gain is None else _damped(x.data) * np.float32(self.gain)
         rows = scipy.sparse.csr_array((values, x.indices, x.indptr), x.shape)
-        return rows if self.used is None else moved(
-            rows, pd.Index(self.used).get_indexer(x.indices), len(self.used)
-        ), None
+        if self.used is not None:
+            rows = moved(rows, pd.Index(self.used).get_indexer(x.indices), len(self.used))
+        return rows, None
 
 
 def moved(rows: scipy.sparse.csr_array, columns: np.ndarray, width: int) -> scipy.sparse.csr_array:
