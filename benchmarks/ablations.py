@@ -53,13 +53,14 @@ def recast(method, kind):
 
 
 def images(default):
+    plain = default.replace(borrowing=0.0)
     return {
-        "no trimming of U": {"method": recast(default, Untrimmed)},
-        "no borrowing of neighbours": {"method": default.replace(borrowing=0.0)},
-        "no blending": {"method": default.replace(mixing=0.0)},
-        "no averaging": {"method": default.replace(horizon=0.0)},
-        "one player (Bounded)": {"method": recast(default, Bounded)},
-        "with the adversarial term": {"method": recast(default, Adversarial)},
+        "no borrowing": {"method": plain},
+        "no borrowing, and no trimming of U": {"method": recast(plain, Untrimmed)},
+        "no borrowing, and no blending": {"method": plain.replace(mixing=0.0)},
+        "no borrowing, and no averaging": {"method": plain.replace(horizon=0.0)},
+        "no borrowing, and the adversarial term": {"method": recast(plain, Adversarial)},
+        "one player (Bounded)": {"method": recast(plain, Bounded)},
     }
 
 

@@ -107,7 +107,7 @@ def tables(args):
 
 def priors(args):
     full = split("mnist", args)
-    for prior in (0.02, 0.1, 0.5, 0.9):
+    for prior in map(float, args.sets or (0.02, 0.1, 0.5, 0.9)):
         rng, recast = np.random.default_rng(0), []
         for x, y in (full[:2], full[2:]):
             odds = prior / (1 - prior) * (~y).sum() / y.sum()
@@ -139,7 +139,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--sets", nargs="+", help="only these data sets")
+    parser.add_argument("--sets", nargs="+", help="only these data sets, or these priors")
     parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--develop", action="store_true")
     args = parser.parse_args()
