@@ -60,7 +60,7 @@ def scores(model: Model, x: Any) -> np.ndarray:
         part, scaling = model.encoder.encode("x", take(rows, slice(start, start + step)))
         # Padding to a few sizes means a few compilations, whatever the number of rows.
         n = part.shape[0]
-        size = 64 if n <= 256 else 2048 if n <= 8192 else step
+        size = 64 if n <= 256 else 2048 if n < step else step
         for first in range(0, n, size):
             chunk = part[first : first + size] if first + size <= n else part[np.arange(first, first + size) % n]
             logits = np.asarray(_score(model.method, model.variables, Rows.create(chunk, scaling)))[:, : n - first]

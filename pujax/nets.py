@@ -100,7 +100,9 @@ class TableNet(nn.Module):
     def __call__(self, x: Array, train: bool = False) -> Array:
         x = x.reshape(len(x), -1)
         if self.numbers < WIDE:
-            past_knots = jnp.arcsinh(x[:, : self.numbers, None]) - jnp.linspace(-1.5, 2.7, self.ramps)
+            # The barrier stops XLA from working out each arcsinh again for every ramp.
+            shrunk = jax.lax.optimization_barrier(jnp.arcsinh(x[:, : self.numbers]))
+            past_knots = shrunk[..., None] - jnp.linspace(-1.5, 2.7, self.ramps)
             x = jnp.concatenate([x, jnp.clip(past_knots * self.ramps / 4.2, -0.5, 0.5).reshape(len(x), -1)], 1)
         return MLP(self.hidden, dropout=0.3, input_dropout=0.1)(x, train)
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from pujax import checks
 from pujax.cli.options import Source
@@ -36,12 +37,13 @@ class Cells:
 
     def typed(self, table: pd.DataFrame, numbers: Collection[str], dates: Collection[str]) -> pd.DataFrame:
         """The table with those columns converted."""
-        plain = {name: self._plain_numbers(table[name]) for name in numbers if _is_text(table[name])}
-        for name, cells in plain.items():
-            fits = {mark: cells.str.fullmatch(pattern).sum() for mark, pattern in _NUMBER.items()}
-            if fits["."] != fits[","]:
-                self._marks.setdefault(name, max(fits, key=fits.__getitem__))
-        converted = {name: self._numbers(table[name], cells) for name, cells in plain.items()}
+        texts = [name for name in numbers if _is_text(table[name])]
+        unsettled = [name for name in texts if name not in self._marks]
+        self._settle_marks({name: self._plain_numbers(table[name].head(1000)) for name in unsettled})
+        converted = {name: values for name in texts if (values := self._clean_numbers(table[name])) is not None}
+        plain = {name: self._plain_numbers(table[name]) for name in texts if name not in converted}
+        self._settle_marks(plain)
+        converted |= {name: self._numbers(table[name], cells) for name, cells in plain.items()}
         converted |= {name: self._dates(table[name]) for name in dates if _is_text(table[name])}
         return pd.DataFrame({name: converted.get(name, column) for name, column in table.items()})
 
@@ -76,6 +78,23 @@ class Cells:
     def _present(self, column: pd.Series) -> pd.Series:
         cells = column.astype(TEXT).fillna("").str.strip()
         return cells[~cells.str.lower().isin([*_MISSING, *(token.lower() for token in self.missing)])]
+
+    def _settle_marks(self, plain: dict[str, pd.Series]) -> None:
+        for name in plain.keys() - self._marks:
+            fits = {mark: plain[name].str.fullmatch(pattern).sum() for mark, pattern in _NUMBER.items()}
+            if fits["."] != fits[","]:
+                self._marks[name] = max(fits, key=fits.__getitem__)
+
+    def _clean_numbers(self, column: pd.Series) -> pd.Series | None:
+        """The column in one quick cast, if every cell is a bare number that can be read only one way."""
+        mark, cells = self.decimal or self._marks.get(str(column.name)), column.astype(TEXT)
+        if self.missing or (mark != "." and cells.str.contains(".", regex=False).any()):
+            return None
+        try:
+            values = pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            return None
+        return pd.Series(values, column.index) if np.isfinite(values).all() else None
 
     def _plain_numbers(self, column: pd.Series) -> pd.Series:
         cells = self._present(column)

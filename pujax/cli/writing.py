@@ -12,8 +12,8 @@ from pujax import checks
 from pujax.cli.reading import TEXT
 from pujax.files import replacing
 
-_FORMULA = r"\s*[-+=@]|[\t\r]"
-_SIGNED_NUMBER = r"\s*[-+]?[\d.,]*([eE][-+]?\d+)?%?\s*"
+# No \s or \d: with those, pandas leaves Arrow for Python's far slower matching.
+_SIGNED_NUMBER = r"[-+]?[0-9.,]*([eE][-+]?[0-9]+)?%?"
 
 
 def write_csv(path: Path, chunks: Iterable[pd.DataFrame]) -> int:
@@ -49,7 +49,10 @@ def with_columns(table: pd.DataFrame, **added: object) -> pd.DataFrame:
 def _inert(column: pd.Series) -> pd.Series:
     """Text, with an apostrophe before any that a spreadsheet would run as a formula."""
     cells = column.astype(TEXT).fillna("")
-    return cells.mask(cells.str.match(f"(?:{_FORMULA})") & ~cells.str.fullmatch(_SIGNED_NUMBER), "'" + cells)
+    bare = cells.str.strip()
+    if (words := ~bare.str.fullmatch(_SIGNED_NUMBER)).any():
+        return cells.mask(words & (bare.str.match("[-+=@]") | cells.str.match("[\t\r]")), "'" + cells)
+    return cells
 
 
 def new_figure(panels: int) -> tuple[Any, Any]:
