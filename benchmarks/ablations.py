@@ -69,7 +69,7 @@ def tables(default):
         "no ramps": {"net": TableNet(0)},
         "no bound": {"method": recast(default, Unbounded)},
         "no averaging": {"method": default.replace(horizon=0.0)},
-        "no decay": {"method": default.replace(weight_decay=0.0)},
+        "no decay": {"method": default.replace(weight_decay=0.0, crowded_decay=0.0)},
         "two players (Tandem)": {"method": recast(default, Tandem)},
     }
 

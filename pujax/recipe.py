@@ -28,4 +28,7 @@ def default_method(encoder: Encoder, positive: Any, n_unlabeled: int, net: nn.Mo
         borrowing = 0.4 if n_unlabeled >= 8000 and net is None else 0.0
         return Tandem(net=net or MLP((256, 128), input_dropout=0.4), horizon=0.2, borrowing=borrowing)
     numbers = len(encoder.numbers) if isinstance(encoder, TableEncoder) else width
-    return Bounded(net=net or TableNet(numbers), learning_rate=2e-3, weight_decay=min(0.8 / n, 0.03), horizon=0.3)
+    decay = min(0.8 / n, 0.03)
+    return Bounded(
+        net=net or TableNet(numbers), learning_rate=2e-3, weight_decay=decay, crowded_decay=8e-3, horizon=0.3
+    )

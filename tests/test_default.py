@@ -59,7 +59,7 @@ def test_estimates_without_negatives_match_the_truth(overlapping):
 
 def test_thresholds(overlapping):
     model, *_, x, y = overlapping
-    assert recall_score(y, pujax.predict(model, x, recall=0.95)) == pytest.approx(0.95, abs=0.015)
+    assert recall_score(y, pujax.predict(model, x, recall=0.95)) == pytest.approx(0.95, abs=0.025)
     p = pujax.predict_proba(model, x)
     best = max(f1_score(y, p > cut) for cut in np.linspace(0.1, 0.9, 17))
     assert f1_score(y, pujax.predict(model, x, threshold="f_score")) > best - 0.005

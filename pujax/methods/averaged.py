@@ -34,7 +34,12 @@ class Bounded(AveragedMethod):
 
     Once a row is surely positive, D gains nothing by telling labelled from hidden. Classes may overlap, so this is the
     default for tables and text.
+
+    Attributes:
+        crowded_decay: the least decay once U is mostly positive. There, noise that D learns is taken for negatives.
     """
+
+    crowded_decay: ArrayLike = 0.0
 
     def loss(self, pos: Array, unl: Array, share: Array) -> Array:
         log_ratio_pos, log_ratio_unl = (log_sigmoid(g) - jnp.log(share) for g in (pos, unl))
@@ -53,8 +58,9 @@ class Bounded(AveragedMethod):
             pos, unl = jnp.split(logits + jnp.log(share / (1 - share)), 2)
             return self.loss(pos, unl, share)
 
-        x = batches.draw(batch_key)
-        d, value = players["discriminator"].minimize(self.net, self.classifier_update, loss, x, net_key)
+        least = self.crowded_decay * jnp.clip((share - 0.5) / 0.3, 0, 1)
+        update = self.replace(weight_decay=jnp.maximum(self.weight_decay, least)).classifier_update
+        d, value = players["discriminator"].minimize(self.net, update, loss, batches.draw(batch_key), net_key)
         return {"discriminator": d, **self.update_average(players, d)}, {"discriminator_loss": value}
 
 
