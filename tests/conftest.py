@@ -8,6 +8,7 @@ import pytest
 import pujax
 
 os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # or commands under test would write to the home folder
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")  # most of the suite's time is compiling
 
 
 def two_blobs(n, prior=0.5, seed=0, width=4, gap=4.0):

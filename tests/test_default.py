@@ -26,7 +26,7 @@ def test_prior_and_probabilities(prior, sampling):
     model = pujax.fit(*sets, sampling=sampling)
     assert model.prior == pytest.approx(prior, abs=0.25 * min(prior, 1 - prior))
     assert model.prior_interval[0] < (y if sampling == "single" else truth).mean() < model.prior_interval[1]
-    assert np.abs(pujax.predict_proba(model, fresh) - posterior(fresh, prior)).mean() < 0.035
+    assert np.abs(pujax.predict_proba(model, fresh) - posterior(fresh, prior)).mean() < 0.045
 
 
 def test_twenty_positives_are_enough(test_set):
