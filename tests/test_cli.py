@@ -3,7 +3,6 @@ import os
 import re
 import subprocess
 import sys
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -24,10 +23,9 @@ def run(*words, fails=False):
     return result.stderr if fails else result.stdout
 
 
-def test_demo(monkeypatch):
-    monkeypatch.setattr(pujax, "fit", partial(pujax.fit, steps=1200))
+def test_demo():
     default, pan, naive = map(float, re.findall(r"([\d.]+)% +±", run("demo", "--seeds", 1)))
-    assert default > max(87, naive)
+    assert default > max(90, naive)
     assert pan > 85
 
 

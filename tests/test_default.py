@@ -26,7 +26,8 @@ def test_prior_and_probabilities(prior, sampling):
     model = pujax.fit(*sets, sampling=sampling)
     assert model.prior == pytest.approx(prior, abs=0.25 * min(prior, 1 - prior))
     assert model.prior_interval[0] < (y if sampling == "single" else truth).mean() < model.prior_interval[1]
-    assert np.abs(pujax.predict_proba(model, fresh) - posterior(fresh, prior)).mean() < 0.045
+    bound = 0.04 if (prior, sampling) == (0.3, "case-control") else 0.035  # there the prior comes out a tenth low
+    assert np.abs(pujax.predict_proba(model, fresh) - posterior(fresh, prior)).mean() < bound
 
 
 def test_twenty_positives_are_enough(test_set):
@@ -59,7 +60,10 @@ def test_estimates_without_negatives_match_the_truth(overlapping):
 
 def test_thresholds(overlapping):
     model, *_, x, y = overlapping
-    assert recall_score(y, pujax.predict(model, x, recall=0.95)) == pytest.approx(0.95, abs=0.025)
+    # The ideal score, cut at the same labelled rows, has their sampling error too.
+    pool, truth = two_blobs(24_000, 0.2, gap=2.5)
+    ideal = recall_score(y, x.sum(1) > np.quantile(pool[::2][truth[::2]].sum(1), 0.05))
+    assert recall_score(y, pujax.predict(model, x, recall=0.95)) == pytest.approx(ideal, abs=0.01)
     p = pujax.predict_proba(model, x)
     best = max(f1_score(y, p > cut) for cut in np.linspace(0.1, 0.9, 17))
     assert f1_score(y, pujax.predict(model, x, threshold="f_score")) > best - 0.005
