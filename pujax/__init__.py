@@ -5,21 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pujax import datasets, methods, metrics, nets, objectives, parallel, plots, pmd, prior, training
+    from pujax.classify.comparing import compare
     from pujax.classify.fitting import fit
     from pujax.classify.model import Model, evaluate, predict, predict_proba, predict_unlabeled, scores
     from pujax.classify.recipe import Recipe
     from pujax.data import Data
-    from pujax.intensity import Intensity, fit_intensity
+    from pujax.intensity import Hawkes, Intensity, fit_hawkes, fit_intensity
     from pujax.storage import load, save
 
 __all__ = [
     "Data",
+    "Hawkes",
     "Intensity",
     "Model",
     "Recipe",
+    "compare",
     "datasets",
     "evaluate",
     "fit",
+    "fit_hawkes",
     "fit_intensity",
     "load",
     "methods",
@@ -41,9 +45,10 @@ __all__ = [
 _HOMES = {
     "Data": "data",
     "Recipe": "classify.recipe",
+    "compare": "classify.comparing",
     "fit": "classify.fitting",
     **dict.fromkeys(("load", "save"), "storage"),
-    **dict.fromkeys(("Intensity", "fit_intensity"), "intensity"),
+    **dict.fromkeys(("Hawkes", "Intensity", "fit_hawkes", "fit_intensity"), "intensity"),
     **dict.fromkeys(("Model", "evaluate", "predict", "predict_proba", "predict_unlabeled", "scores"), "classify.model"),
 }
 

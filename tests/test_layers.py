@@ -21,7 +21,7 @@ LAYERS = [
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 SOURCES = sorted(ROOT.rglob("*.py"))
-PEERS = {"torch", "lightgbm", "pulearn", "pu_toolbox", "pygam", "KDEpy", "benchmarks"}
+PEERS = {"pulearn", "pu_toolbox", "pygam", "KDEpy", "benchmarks"}
 
 
 def place(path):

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import optax
 
+from pujax.classify import tabular
 from pujax.classify.learners import NetLearner
 from pujax.classify.recipe import Recipe
 from pujax.features import (
@@ -21,7 +22,7 @@ from pujax.features import (
     encoders_for,
 )
 from pujax.methods import Bounded, Method, Tandem
-from pujax.nets import MLP, WIDE, TableNet
+from pujax.nets import MLP
 from pujax.stopping import Stopping
 
 FOLDS = 4
@@ -37,7 +38,6 @@ _TWO_PLAYER_PASSES, _TWO_PLAYER_PATIENCE = 3, (600, 2500)
 # which makes every epoch near the best a good one, and it stops before it has long overfitted.
 _PUBLISHED_HORIZON = 0.2
 _PUBLISHED_PATIENCE_PASSES, _LEAST_PUBLISHED_PATIENCE = 5, 1000
-_RAMPS, _RAMPS_IN_ALL = 16, 256  # for each number, and for all: a step's cost grows with the second
 _FEW_POSITIVES, _NOISE_FOR_FEW, _NOISE = 1000, 0.75, 0.5  # on components: few images are sooner learned by heart
 _ENOUGH_TO_BORROW = 8000  # rows of U; among fewer, the nearest are often of the other class
 # Adam gives a rare word as long a step as a common one, and so learns each labelled text by heart.
@@ -48,16 +48,9 @@ _MOMENTUM = partial(optax.sgd, momentum=0.9)
 # The rates and decays were chosen on splits of training rows; `benchmarks/classify/ablations.py` checks them.
 
 
-def _for_columns(source: Source, encoder: Encoder) -> Method:
-    decay = min(0.8 / source.positive.shape[0], 0.03)
-    ramps = min(_RAMPS, _RAMPS_IN_ALL // int(np.clip(encoder.n_numbers, 1, WIDE)))
-    net = source.net or TableNet(encoder.n_numbers, ramps=ramps)
-    return Bounded(net=net, learning_rate=2e-3, weight_decay=decay, crowded_decay=8e-3)
-
-
 def _for_sparse(source: Source, encoder: Encoder) -> Method:
     if source.net is not None:
-        return _for_columns(source, encoder)
+        return tabular.for_columns(source, encoder)
     decay = min(0.2 / source.positive.shape[0], 3e-3)
     return Bounded(net=MLP(()), optimizer=_MOMENTUM, learning_rate=1.0, weight_decay=decay)
 
@@ -74,11 +67,11 @@ def _for_pixels(source: Source, encoder: Encoder) -> Method:
 
 
 METHOD_FOR: dict[Kind, Callable[[Source, Encoder], Method]] = {
-    "columns": _for_columns,
+    "columns": tabular.for_columns,
     "sparse": _for_sparse,
     "components": _for_components,
     "pixels": _for_pixels,
-    "tokens": _for_columns,
+    "tokens": tabular.for_columns,
 }
 
 
@@ -91,7 +84,7 @@ def default_recipe(source: Source, batch_size: int | None) -> Recipe:
         wanted = ComponentEncoder, ColumnEncoder if ColumnEncoder in wanted else PixelEncoder
     encoders, size = _offered(wanted, source), batch_size or _batch_size(source)
     learners = tuple(NetLearner(METHOD_FOR[one.kind](source, one), type(one), size) for one in encoders)
-    return Recipe(learners, _stopping(encoders[0], source, size), FOLDS)
+    return Recipe(learners + tabular.other_learners(source, encoders), _stopping(encoders[0], source, size), FOLDS)
 
 
 def method_recipe(

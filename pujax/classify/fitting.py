@@ -34,6 +34,8 @@ def fit(
     *,
     method: str | Method | None = None,
     net: nn.Module | None = None,
+    pretrained: str | Path | None = None,
+    augment: Callable[[jax.Array, jax.Array], jax.Array] | None = None,
     recipe: Recipe | None = None,
     folds: int | None = None,
     seeds: int | None = None,
@@ -55,6 +57,8 @@ def fit(
             Memory-mapped arrays that would fill over a quarter of the device are read as they are needed.
         method: a name in `pujax.methods.BY_NAME`, or a method object. Left out, one is chosen to suit the rows.
         net: a linen module that returns one logit a row, in place of the method's own.
+        pretrained: a hub name or a folder: a frozen encoder for the texts or images.
+        augment: `augment(key, batch)` returns a batch of training rows, changed at random.
         recipe: in place of `method` and `net`, a `model.recipe`, changed or not.
         folds: two or more cross-fit and calibrate any method. Left out: 4 for the default, or else 1.
         seeds: how many independent runs to combine. Left out: 1 if cross-fitted, or else 4.
@@ -87,7 +91,7 @@ def fit(
     prior = _prior(prior, labeled_share(positive.shape[0], unlabeled.shape[0], sampling))
 
     own_net = recipe.net if recipe else method.net if method and method.net != Method.net else net
-    source = Source(positive, unlabeled, own_net, scale)
+    source = Source(positive, unlabeled, own_net, scale, None if pretrained is None else str(pretrained))
     if method is not None:
         recipe = defaults.method_recipe(method, source, batch_size, folds, steps)
         if method.needs_prior and not method.follows_estimate and prior is None:
@@ -99,6 +103,8 @@ def fit(
         recipe = recipe.replace(stopping=recipe.stopping.replace(steps=steps))
     if precision:
         recipe = recipe.with_method(precision=precision)
+    if augment is not None:
+        recipe = recipe.with_method(augment=augment)
 
     saver = Checkpoint(checkpoint) if checkpoint else None
     model = run_recipe(recipe, source, sampling, random, Supervision(progress, saver, deadline))

@@ -33,6 +33,7 @@ class Source:
     unlabeled: Any
     net: nn.Module | None = None  # the user's own
     scale: bool = True
+    pretrained: str | None = None  # a hub name or a folder
     _done: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def once(self, work: Callable[["Source"], Result]) -> Result:

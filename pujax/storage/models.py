@@ -6,7 +6,6 @@ import numpy as np
 
 from pujax.storage.schema import entry
 
-_TABLE = "scales columns numbers dates flagged categories"
 ENTRIES = (
     entry("classifier", "classify.model.Model", "members intercept prevalence held_out"),
     entry("member", "classify.model.Member", "encoder scorer weight seeds training"),
@@ -16,27 +15,6 @@ ENTRIES = (
     # Scorers
     entry("net-scorer", "classify.learners.net.NetScorer", "method variables threshold"),
     entry("logits", "methods.base.Method", "net"),
-    # Nets
-    entry("mlp", "nets.MLP", "hidden batch_norm dropout input_dropout activation input_noise"),
-    entry("auto-mlp", "nets.AutoMLP", ""),
-    entry("table-net", "nets.TableNet", "numbers hidden ramps"),
-    entry("conv-net", "nets.ConvNet", "head dropout"),
-    entry("text-cnn", "nets.TextCNN", "vocabulary max_length features crop word_dropout"),
-    # Encoders, and their parts
-    entry("raw", "features.arrays.RawEncoder", "row_shape"),
-    entry("columns", "features.arrays.ColumnEncoder", "scales row_shape"),
-    entry("pixels", "features.images.PixelEncoder", "gain row_shape"),
-    entry("components", "features.images.ComponentEncoder", "mean directions row_shape"),
-    entry("sparse", "features.sparse.SparseEncoder", "gain width kept"),
-    entry("dense-columns", "features.sparse.DenseColumnsEncoder", "scales width kept"),
-    entry("table", "features.tables.TableEncoder", _TABLE),
-    entry("narrow-table", "features.tables.NarrowTableEncoder", _TABLE),
-    entry("sparse-table", "features.tables.SparseTableEncoder", "others texts"),
-    entry("tokens", "features.text.TokenEncoder", "words length"),
-    entry("topics", "features.topics.TopicEncoder", "inner columns topics length"),
-    entry("column-scales", "features.arrays.ColumnScales", "centre width mean gain"),
-    entry("tf-idf", "features.text.Tfidf", "idf terms by_characters composes"),
-    entry("categories", "features.categories.Categories", "levels coverage"),
 )
 
 _OLD_MOST_DENSE_LEVELS = 512

@@ -1,19 +1,19 @@
-"""Pictures of results. Each function draws on `ax`, or on a new figure, and returns the axes."""
+"""Pictures of an intensity."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import expit
 
 from pujax import checks
 from pujax.intensity import Comparison, Intensities, Intensity
 from pujax.intensity.bands import Band
 from pujax.intensity.cycles import described
+from pujax.plots.axes import new_axes, plain
 
 if TYPE_CHECKING:  # a picture of a rate should not wait for JAX
-    from pujax.classify.model import Model
+    pass
 
 _MOST_PANELS, _MOST_EVENTS = 12, 5000
 _CALENDAR: dict[Any, tuple[Any, Any, Any]] = {  # for each named cycle: the length of its axis, and the ticks
@@ -21,29 +21,6 @@ _CALENDAR: dict[Any, tuple[Any, Any, Any]] = {  # for each named cycle: the leng
     "W": (7, range(7), ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]),
     "Y": (12, range(0, 12, 2), ["Jan", "Mar", "May", "Jul", "Sep", "Nov"]),
 }
-
-
-def learning_curves(model: "Model", name: str | None = None, ax: Any = None) -> Any:
-    """The seeds' mean and range of an entry of the history: by default, the one that chose the epoch."""
-    name = name or ("log_likelihood" if "log_likelihood" in model.history else "proxy_accuracy")
-    checks.choice("name", name, model.history)
-    ax, values = _axes(ax), np.ma.masked_invalid(model.history[name])
-    steps = np.nanmax(model.history["step"], 0)
-    (line,) = ax.plot(steps, values.mean(0))
-    ax.fill_between(steps, values.min(0), values.max(0), color=line.get_color(), alpha=0.25, linewidth=0)
-    ax.set(xlabel="step", ylabel=name.replace("_", " "))
-    return ax
-
-
-def score_distributions(model: "Model", ax: Any = None) -> Any:
-    """Held-out probabilities of P and of U, as shares of each. Hidden positives are U's copy of P's shape."""
-    ax = _axes(ax)
-    for logits, label in zip(model.held_out.known, ("labelled positive", "unlabelled"), strict=True):
-        counts, edges = np.histogram(expit(logits), 25, (0, 1))
-        ax.stairs(counts / len(logits), edges, fill=True, alpha=0.55, label=f"{label} ({len(logits):,})")
-    ax.set(xlabel="held-out probability of being positive", ylabel="share of the set")
-    ax.legend(frameon=False)
-    return ax
 
 
 def intensity(
@@ -54,20 +31,20 @@ def intensity(
     On a comparison's map, lines enclose the places where its band leaves out its mean over the window.
     """
     like = rate.finest if isinstance(rate, Intensities) else rate.like if isinstance(rate, Comparison) else rate
-    window, ax = like.window, _axes(ax)
+    window, ax = like.window, new_axes(ax)
     if window.d > 2 or (window.d == 2 and isinstance(rate, Intensities)):
         raise ValueError("only intensities in one or two dimensions can be plotted, and maps only a level at a time")
     label = rate.name if isinstance(rate, Comparison) else f"rate {window.per}".strip()
     if isinstance(rate, Intensities):
         for level, own in rate.items():
-            _line(own.points, own.values, own.band(own.points) if band else None, ax, _plain(level))
+            _line(own.points, own.values, own.band(own.points) if band else None, ax, plain(level))
         ax.legend(frameon=False)
     elif window.d == 1:
         _line(rate.points, rate(rate.points), rate.band(rate.points) if band is True else band or None, ax)
     else:
-        _map(rate, like, _plain(label), ax)
+        _map(rate, like, plain(label), ax)
     if window.d == 1:
-        ax.set(ylabel=_plain(label))
+        ax.set(ylabel=plain(label))
         if isinstance(rate, Comparison):
             ax.axhline(rate.neutral, color="0.5", linewidth=0.8)
             if rate.neutral == 1:
@@ -84,10 +61,10 @@ def intensity(
 
 def effect(rate: Intensity, name: str | float, ax: Any = None) -> Any:
     """What a covariate or a cycle multiplies the rate by, with its 95% band."""
-    term, ax = rate.term(name), _axes(ax)
+    term, ax = rate.term(name), new_axes(ax)
     if term.index.dtype.kind != "f":
         errors = [term.factor - term.low, term.high - term.factor]
-        ax.errorbar([_plain(level) for level in term.index], term.factor, errors, fmt="o")
+        ax.errorbar([plain(level) for level in term.index], term.factor, errors, fmt="o")
         ax.tick_params("x", labelrotation=30)
     else:
         turn = term.index / rate.cycles[rate.periods.index(name)].period.length if name in rate.periods else None
@@ -96,7 +73,7 @@ def effect(rate: Intensity, name: str | float, ax: Any = None) -> Any:
         if span is not None:
             ax.set_xticks(ticks, labels)
     ax.axhline(1, color="0.5", linewidth=0.8)
-    ax.set(xlabel=f"{described(name)} cycle" if name in rate.periods else _plain(name), ylabel="rate multiplied by")
+    ax.set(xlabel=f"{described(name)} cycle" if name in rate.periods else plain(name), ylabel="rate multiplied by")
     if name in rate.periods:
         ax.set_ylim(0, None)
     else:
@@ -127,9 +104,9 @@ def overview(result: Intensity | Intensities, events: Any = None, *, versus: Any
         for setter, name in zip(
             (ax.set_xlabel, ax.set_ylabel), getattr(events, "columns", ()) if number < places else (), strict=False
         ):
-            setter(_plain(name))
+            setter(plain(name))
         if isinstance(result, Intensities) and result.finest.window.d == 2 and number < len(result):
-            ax.set_title(_plain(result.levels[number]))
+            ax.set_title(plain(result.levels[number]))
     return figure
 
 
@@ -182,12 +159,3 @@ def _ratio_scale(ax: Any) -> None:
     decades = np.ptp(np.log10(ax.get_ylim()))
     ax.yaxis.set_major_locator(ticker.LogLocator(subs=(1,) if decades > 3 else (1, 2, 5) if decades > 0.7 else "all"))
     ax.yaxis.set(major_formatter=ticker.StrMethodFormatter("{x:g}"), minor_formatter=ticker.NullFormatter())
-
-
-def _plain(text: Any) -> str:
-    """A user's text, which matplotlib must not read as mathematics."""
-    return str(text).replace("$", r"\$")
-
-
-def _axes(ax: Any) -> Any:
-    return ax or checks.extra("matplotlib.pyplot", "plots").subplots(figsize=(7, 4), layout="constrained")[1]
