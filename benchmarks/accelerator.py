@@ -70,9 +70,9 @@ def main():
     args = parser.parse_args()
     deadline = time.monotonic() + 60 * args.minutes
     # The tests' tolerances are float32's, and an accelerator multiplies in fewer bits unless told.
-    exact = os.environ | {"JAX_DEFAULT_MATMUL_PRECISION": "highest"}
+    exact = os.environ | {"JAX_DEFAULT_MATMUL_PRECISION": "highest", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     checks = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-n0", *CHECKS], cwd=Path(__file__).parents[1], env=exact
+        [sys.executable, "-m", "pytest", "-q", "-n4", "--dist=load", *CHECKS], cwd=Path(__file__).parents[1], env=exact
     )
     fits = [shown(row) for kind in ("table", "images", "sparse") for row in in_new_process(default_fits, kind)]
     failed = bool(checks.returncode) or any(row["as good"] == "False" for row in fits)
@@ -80,7 +80,7 @@ def main():
     rows, longest = [], 0.0
     for case in CASES:
         if (start := time.monotonic()) + longest < deadline:
-            rows.append(shown(race(case, rounds=3)))
+            rows.append(shown(race(case, rounds=3, compile_together=True)))
             longest = max(longest, time.monotonic() - start)
     outcome = {"checks": "FAILED" if failed else "passed", "out of time for": CASES[len(rows) :]}
     publish(rows, args.json, **outcome, fits=fits, machine=machine("torch"))

@@ -37,6 +37,7 @@ CASES = [
     *(Case("mnist", 64, 1, method) for method in ("nnpu", "upu", "nnpusb", "agan", "pmpu", "genpu", "naive")),
     Case("table", 64, 4, "bounded"),
 ]
+MOST_SEEDS_ONE_BY_ONE = 16
 TORCH_FORMS = {
     "eager": (False, False),
     "compiled": (False, True),
@@ -98,12 +99,13 @@ def torch_trainer(case, form):
     return trainer(case.method, make, positive, unlabeled, case.batch_size, case.seeds, *TORCH_FORMS[form], halved)
 
 
-def matrix_product():
+def matrix_product(precision):
     """A function that takes n large products, and the operations in one."""
     import jax
 
     a = jax.random.normal(jax.random.key(0), (3072, 3072) if jax.default_backend() == "cpu" else (8192, 8192))
-    product = jax.jit(lambda a: jax.numpy.dot(a, a, precision="highest"))
+    a = a.astype("bfloat16" if precision == "bfloat16" else "float32")
+    product = jax.jit(lambda a: jax.numpy.dot(a, a, precision="highest" if precision == "float32" else None))
     return lambda n: jax.block_until_ready([product(a) for _ in range(n)]), 2 * len(a) ** 3
 
 
@@ -126,7 +128,7 @@ def contend(case, name, pipe):
     steps = timer(train, 4)  # several steps a call, as in a fit, so that allocation does not count
     first = {"compile_s": compile_s, "peak_mb": peak_mb()}
     if name == "pujax":
-        multiply, flops = matrix_product()
+        multiply, flops = matrix_product(case.precision)
         multiply(1)
         products = timer(multiply, 1)
     pipe.send(first)
@@ -134,17 +136,26 @@ def contend(case, name, pipe):
         pipe.send({"rate": case.seeds * steps()} | ({"flops": flops * products()} if name == "pujax" else {}))
 
 
-def race(case, rounds):
-    names = ["pujax", *(name for name, (batched, _) in TORCH_FORMS.items() if case.seeds > 1 or not batched)]
+def contenders(case):
+    """Seeds go under vmap if there are several, and one by one unless that would be hopeless."""
+    suits = {True: case.seeds > 1, False: case.seeds <= MOST_SEEDS_ONE_BY_ONE}
+    return ["pujax", *(name for name, (batched, _) in TORCH_FORMS.items() if suits[batched])]
+
+
+def race(case, rounds, compile_together=False):
+    """`compile_together` suits a host with cores to spare."""
+    names = contenders(case)
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # the contenders share the GPU
     context = multiprocessing.get_context("spawn")
-    pipes, results, processes = {}, {}, []
+    pipes, processes = {}, []
     for name in names:
         pipes[name], theirs = context.Pipe()
         processes.append(context.Process(target=contend, args=(case, name, theirs), daemon=True))
         processes[-1].start()
         theirs.close()
-        results[name] = pipes[name].recv()
+        if not compile_together:
+            pipes[name].poll(None)
+    results = {name: pipes[name].recv() for name in names}
     timings = {name: [] for name in names}
     for _, name in itertools.product(range(rounds), names):
         pipes[name].send(True)
