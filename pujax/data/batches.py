@@ -25,6 +25,7 @@ class Neighbours(struct.PyTreeNode):
     places: Array
     count: ArrayLike  # of neighbours in each row of `places`; the rest is padding
     per_positive: ArrayLike  # how many unlabelled rows were searched, for each positive one
+    n_positive: ArrayLike  # later rows that train as positives have no neighbours
 
 
 class Data(struct.PyTreeNode):
@@ -67,16 +68,17 @@ class Data(struct.PyTreeNode):
         padded: bool = False,
     ) -> Self:
         """Data that is `padded` to a capacity shares the driver's compiled programs with other data of like size."""
-        folds = split.positive, split.unlabeled
+        capacity = positive.shape[0] + unlabeled.shape[0]
         if stream:
             rows = Rows.scaled(StreamedRows.create(positive, unlabeled, stream), scaling)
         elif padded:
-            row_values = 1 if scipy.sparse.issparse(positive) else math.prod(positive.shape[1:])
-            capacity = capacity_for(positive.shape[0] + unlabeled.shape[0], row_values)
+            capacity = capacity_for(capacity, 1 if scipy.sparse.issparse(positive) else math.prod(positive.shape[1:]))
             rows = Rows.joined([positive, unlabeled], scaling, capacity)
-            folds = folds[0].padded(capacity), folds[1].padded(capacity)
         else:
             rows = Rows.joined([positive, unlabeled], scaling)
+        folds = split.for_training(capacity)[:2]
+        if padded and not stream:
+            folds = folds[0].padded(capacity), folds[1].padded(capacity)
         return cls(rows, *jax.device_put(folds), np.float32(split.labeled_share))  # type: ignore[call-arg]
 
     @property
@@ -111,7 +113,8 @@ class Batches(struct.PyTreeNode):
             reach = jnp.minimum(borrowed * data.neighbours.per_positive, data.neighbours.count)
             rank = (words[2] / 2.0**32 * (1 + reach)).astype(jnp.int32)  # 0 is the row itself
             place = data.neighbours.places[pos, rank - 1]
-            pos = jnp.where((rank > 0) & data.unlabeled.trains_on(self.fold, place), data.unlabeled.order[place], pos)
+            borrows = (rank > 0) & (pos < data.neighbours.n_positive) & data.unlabeled.trains_on(self.fold, place)
+            pos = jnp.where(borrows, data.unlabeled.order[place], pos)
         return jnp.concatenate([pos, unl])
 
     def fetched(self, key: Array, steps: int) -> Self:

@@ -6,7 +6,6 @@ import jax
 import numpy as np
 
 from pujax.data.batches import Neighbours
-from pujax.data.folds import Split
 
 _MOST_POSITIVES = 10_000  # past this they are not scarce
 _MOST_CANDIDATES = 100_000  # rows of U that are searched, which bounds the time
@@ -14,13 +13,13 @@ _MOST_NEIGHBOURS = 64
 _SIMILARITIES_AT_A_TIME = 2**22
 
 
-def nearest_unlabeled(split: Split, positive: np.ndarray, unlabeled: np.ndarray) -> Neighbours | None:
-    """Nearness is the angle between dense rows, so they should be centred."""
+def nearest_unlabeled(order: np.ndarray, positive: np.ndarray, unlabeled: np.ndarray) -> Neighbours | None:
+    """Nearness is the angle between dense rows, so they should be centred. `order` is U's `Folds.order`."""
     n_positive = len(positive)
     if n_positive > _MOST_POSITIVES:
         return None
-    stride = math.ceil(len(unlabeled) / _MOST_CANDIDATES)
-    candidates = _unit_length(unlabeled[split.unlabeled.order[::stride] - n_positive])
+    stride = math.ceil(len(order) / _MOST_CANDIDATES)
+    candidates = _unit_length(unlabeled[order[::stride] - n_positive])
     count = min(_MOST_NEIGHBOURS, math.ceil(len(candidates) / n_positive))
     # Of one shape whatever the data, so that programs are shared.
     places = np.zeros((_MOST_POSITIVES, _MOST_NEIGHBOURS), np.int32)
@@ -30,7 +29,9 @@ def nearest_unlabeled(split: Split, positive: np.ndarray, unlabeled: np.ndarray)
         nearest = np.argpartition(distance, count - 1)[:, :count]
         in_order = np.argsort(np.take_along_axis(distance, nearest, 1))
         places[start : start + len(nearest), :count] = stride * np.take_along_axis(nearest, in_order, 1)
-    return Neighbours(jax.device_put(places), np.int32(count), np.float32(len(candidates) / n_positive))
+    return Neighbours(
+        jax.device_put(places), np.int32(count), np.float32(len(candidates) / n_positive), np.int32(n_positive)
+    )
 
 
 def _unit_length(rows: np.ndarray) -> np.ndarray:

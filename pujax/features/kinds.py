@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from pujax.features.base import thinned
+from pujax.features.base import Source, thinned
 from pujax.features.categories import labels
 from pujax.features.text import mean_words
 
 KINDS = ("number", "date", "category", "text")
 MARKED_TEXTS = "text_columns"  # the key in `DataFrame.attrs` under which a user names columns of text
 
-_IDENTIFIER = re.compile(
+IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(key|index|rownames|__index_level_\d+__|unnamed: \d+|)$"
     r"|(account|case|customer|invoice|member|order|patient|phone|policy|reference|serial|ticket)[\W_]?(no|nr|num|number)$"
     r")|[a-z](Id|ID)$"
@@ -59,7 +59,7 @@ class Sample(NamedTuple):
         held = types.infer_dtype(cells)
         if types.is_datetime64_any_dtype(cells) or held in ("date", "datetime"):
             return "date"
-        named_so = bool(_IDENTIFIER.search(name)) and distinct > len(cells) / 2
+        named_so = bool(IDENTIFIER_NAME.search(name)) and distinct > len(cells) / 2
         if types.is_numeric_dtype(cells) or held in ("decimal", "mixed-integer-float", "boolean"):
             values = cells.to_numpy(np.float64)
             if (values != values.round()).any():
@@ -74,6 +74,12 @@ class Sample(NamedTuple):
         return (
             "single words that hardly repeat" if distinct > _HARDLY_REPEATS * len(cells) and words < 2 else "category"
         )
+
+
+def column_kinds(source: Source) -> tuple[Sample, dict[str, str]]:
+    """A sample of the source's table, and `Sample.kind` of each column."""
+    sample = Sample.of(source.positive, source.unlabeled)
+    return sample, {name: sample.kind(name) for name in sample.table}
 
 
 def named(name: str, table: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import scipy.sparse
 from pujax.features.arrays import ColumnScales
 from pujax.features.base import Encoder, Source
 from pujax.features.categories import TRUTHS, Categories
-from pujax.features.kinds import Sample, named
+from pujax.features.kinds import column_kinds, named
 from pujax.features.text import Tfidf
 
 _MOST_DENSE_LEVELS = 512  # in all; past that the table is encoded sparse
@@ -43,9 +43,8 @@ class TableEncoder(Encoder):
     @classmethod
     def survey(cls, source: Source) -> tuple[Self, dict[str, pd.Series]]:
         """The encoder of every number and category, and a sample of each column of free text."""
-        sample = Sample.of(source.positive, source.unlabeled)
+        sample, kinds = source.once(column_kinds)
         table, first = sample.table, sample.n_positive
-        kinds = {name: sample.kind(name) for name in table}
         numbers = tuple(name for name in table if kinds[name] in ("number", "date"))
         dates = tuple(name for name in table if kinds[name] == "date")
         values = _numbers("the table", table, numbers, dates)

@@ -12,7 +12,7 @@ def data():
     angles = np.r_[np.linspace(0, 6, 20), np.random.default_rng(0).uniform(0, 2 * np.pi, 400)]
     x = np.c_[np.cos(angles), np.sin(angles)].astype(np.float32)
     split, sets = Split.create(20, 800, folds=4), (x[:20], np.r_[x[20:], -x[20:]])
-    return Data.from_split(split, *sets).replace(neighbours=nearest_unlabeled(split, *sets))
+    return Data.from_split(split, *sets).replace(neighbours=nearest_unlabeled(split.unlabeled.order, *sets))
 
 
 def test_neighbours_are_the_nearest_rows_in_order(data):

@@ -69,7 +69,8 @@ class NetLearner(struct.PyTreeNode):
         positive, unlabeled, scaling = task.encoder.encode_source(source)
         data = Data.from_split(task.split, positive, unlabeled, scaling, padded=True)
         if self.method.uses_neighbours and not scipy.sparse.issparse(positive):
-            return data.replace(neighbours=nearest_unlabeled(task.split, positive, unlabeled))
+            order = np.asarray(data.unlabeled.order)[: data.unlabeled.count]
+            return data.replace(neighbours=nearest_unlabeled(order, positive, unlabeled))
         return data
 
 

@@ -1,0 +1,91 @@
+"""The groups that a fit keeps whole, as the user gave them or as the rows show them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from pujax.classify.grouping import keys, purity
+from pujax.classify.grouping.hashing import equal_rows
+from pujax.classify.grouping.near import near_copies
+from pujax.classify.grouping.overlap import twins_in_unlabeled
+from pujax.features import Source
+from pujax.features.base import thinned
+from pujax.features.kinds import KINDS, column_kinds, named
+
+_WIDEST_TABLE = 100  # an array with more columns is searched for whole copies only
+_LARGEST_SET = 64, 0.01  # rows, or this share of all. A larger set that is not wholly labelled is just a common value.
+
+
+class Grouping(NamedTuple):
+    """Rows are numbered through P and then through U."""
+
+    groups: np.ndarray | None = None  # each row's, from 0; None if every row stands alone
+    basis: str = ""  # what they were told by, in words
+    column: str | None = None  # an identifier, which is then no feature
+    twins: np.ndarray | None = None  # for each row of U, the row of P that it repeats, or -1
+
+
+def given(labels: pd.Series, basis: str, found: Grouping) -> Grouping:
+    """The user's groups. A row of U that repeats one of P joins its group."""
+    groups = keys.codes_of(labels)
+    if found.twins is not None:
+        rows = np.flatnonzero(found.twins >= 0)
+        groups[len(groups) - len(found.twins) + rows] = groups[found.twins[rows]]
+    return Grouping(pd.factorize(groups)[0], basis, None, found.twins)
+
+
+def found_in_cells(source: Source) -> Grouping:
+    """Rows that are equal in every column, in an identifier, or in all but the columns that vary within a group."""
+    positive, unlabeled, n_positive = source.positive, source.unlabeled, source.positive.shape[0]
+    if isinstance(positive, pd.DataFrame):
+        sample, kinds = source.once(column_kinds)
+        read, column = [name for name in kinds if kinds[name] in KINDS], keys.identifier(sample, kinds)
+        searched = sample.table[: sample.n_positive][[name for name in read if name != column]]
+    else:
+        is_table = not scipy.sparse.issparse(positive) and positive.ndim == 2 and positive.shape[1] <= _WIDEST_TABLE
+        read, column, searched = [], None, pd.DataFrame(positive[thinned(positive)] if is_table else None)
+    if isinstance(positive, pd.DataFrame) and not read:
+        return Grouping()
+    copies = equal_rows(positive, unlabeled, read)
+    twins = twins_in_unlabeled(copies, n_positive)
+    stays = np.concatenate([np.ones(n_positive, bool), twins < 0])
+    found = Grouping(twins=None if stays.all() else twins)
+    if column is not None:
+        cells = [named("the table", x)[column] for x in (positive, unlabeled)]
+        return given(pd.concat(cells, ignore_index=True), f"the column {column!r}", found)._replace(column=column)
+
+    candidates = {"exact copies": copies}
+    for columns in set(keys.steady_columns(searched) if searched.size else ()) - {(), tuple(searched)}:
+        if _may_be_a_key(source, columns):
+            others = ", ".join(repr(name) for name in searched if name not in columns)
+            candidates[f"copies that differ only in {others}"] = equal_rows(positive, unlabeled, columns)
+    accepted = {basis: sets for basis, sets in candidates.items() if purity.labeled_as_one(sets[stays], n_positive)}
+    if accepted:
+        basis = min(accepted, key=lambda basis: (len(np.unique(accepted[basis][:n_positive])), len(basis), basis))
+        return given(_without_common_values(accepted[basis], n_positive), basis, found)
+    return found if found.twins is None else given(pd.Series(np.arange(len(copies))), "", found)
+
+
+def found_in_encoding(positive: Any, unlabeled: Any, found: Grouping) -> Grouping:
+    """Near copies among encoded rows, where the cells showed no groups."""
+    n_positive, stays = positive.shape[0], slice(None) if found.twins is None else found.twins < 0
+    if (sets := near_copies(positive, unlabeled[stays])) is None or not purity.labeled_as_one(sets, n_positive):
+        return found
+    labels = np.zeros(n_positive + unlabeled.shape[0], int)
+    labels[:n_positive], labels[n_positive:][stays] = sets[:n_positive], sets[n_positive:]
+    return given(_without_common_values(labels, n_positive), "near copies", found)
+
+
+def _may_be_a_key(source: Source, columns: tuple[Any, ...]) -> bool:
+    """A look at a sample of U, where sets can only seem purer, spares most keys a pass over all the rows."""
+    positive, unlabeled = source.positive, source.unlabeled
+    in_sample = equal_rows(positive, unlabeled[:: thinned(unlabeled).step * 2], columns)
+    return purity.labeled_as_one(in_sample, positive.shape[0])
+
+
+def _without_common_values(sets: np.ndarray, n_positive: int) -> pd.Series:
+    size = np.bincount(sets)
+    common = size > max(_LARGEST_SET[0], _LARGEST_SET[1] * len(sets))
+    return pd.Series(sets).mask((common & (np.bincount(sets[:n_positive], minlength=len(size)) < size))[sets])
