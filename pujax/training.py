@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 from pujax import metrics
 from pujax.backend import bits, loops, precision
 from pujax.data import Batches, Data, Rows
+from pujax.methods.augmentation import augmented
 from pujax.methods.averaging import running_average
 from pujax.methods.base import Info, Method, Players
 from pujax.methods.player import Variables
@@ -126,7 +127,7 @@ def advance(state: State, data: Data, n: int | Array) -> tuple[State, Info]:
 def _step(state: State, batches: Batches) -> tuple[Players, Variables | None, Info]:
     method, key = state.method, jax.random.fold_in(bits.quick(state.key), state.step)
     with precision.policy(method.precision):
-        players, info = method.step(bits.standard(key), state.players, batches)
+        players, info = method.step(bits.standard(key), state.players, augmented(batches, method.augment))
     if state.average is None:
         return players, None, info
     return players, running_average(state.average, players["classifier"].variables, state.step, method.horizon), info

@@ -56,21 +56,22 @@ class Cell(NamedTuple):
 
 
 def cells():
-    """Every cell, those that matter most first."""
-    table = [
+    found = [
         Cell(f"table/{d}/{m}", d, m) for d in DATASETS for m in METHODS if m != "genpu" or d in ("mnist", "cifar10")
     ]
-    first = [cell for cell in table if cell.dataset in ("mnist", "rt") or cell.method in ("pan", "nnpu")]
-    extras = {}
     for d in ("mnist", "cifar10"):
-        extras[d] = [Cell(f"ablation/{d}/no-term-iii", d, "pan", (("term_iii", False),))]
-        extras[d] += [Cell(f"ablation/{d}/printed", d, "pan", (("objective", "printed"), ("discriminator_steps", 1)))]
+        found += [Cell(f"ablation/{d}/no-term-iii", d, "pan", (("term_iii", False),))]
+        found += [Cell(f"ablation/{d}/printed", d, "pan", (("objective", "printed"), ("discriminator_steps", 1)))]
         for classes, priors in WRONG_PRIORS.items():
-            extras[d] += [Cell(f"prior/{d}/{classes}/{m}", d, m, (), 0.1, classes) for m in ("pan", "nnpu")]
-            extras[d] += [Cell(f"prior/{d}/{classes}/{p}", d, "nnpu", (("prior", p),), 0.1, classes) for p in priors]
-        extras[d] += [Cell(f"sweep/{d}/lam/{lam}", d, "pan", (("lam", lam),)) for lam in LAMBDAS]
-        extras[d] += [Cell(f"sweep/{d}/share/{s}/{m}", d, m, (), s) for s in SHARES for m in ("pan", "nnpu")]
-    return first, extras["mnist"], [cell for cell in table if cell not in first] + extras["cifar10"]
+            found += [Cell(f"prior/{d}/{classes}/{m}", d, m, (), 0.1, classes) for m in ("pan", "nnpu")]
+            found += [Cell(f"prior/{d}/{classes}/{p}", d, "nnpu", (("prior", p),), 0.1, classes) for p in priors]
+        found += [Cell(f"sweep/{d}/lam/{lam}", d, "pan", (("lam", lam),)) for lam in LAMBDAS]
+        found += [Cell(f"sweep/{d}/share/{s}/{m}", d, m, (), s) for s in SHARES for m in ("pan", "nnpu")]
+    return found
+
+
+def suits_a_cpu(cell):
+    return cell.dataset != "cifar10" or (cell.name.startswith("table") and cell.method in ("pan", "nnpu"))
 
 
 def small_budget(cell):
@@ -127,7 +128,7 @@ def run(cell, seeds, epochs, folder):
     )
     curves = {name: (100 * result.history[name].astype(float)).round(2).tolist() for name in ("accuracy", "f_score")}
     outcome = {"chosen": result.chosen.epoch.tolist(), "diverged": result.diverged.tolist()}
-    return curves | outcome | {"seconds": round(time.perf_counter() - start)}
+    return curves | outcome | {"seconds": round(time.perf_counter() - start), "device": jax.devices()[0].device_kind}
 
 
 def main():
@@ -139,8 +140,7 @@ def main():
     parser.add_argument("--only", nargs="+", help="run the cells whose names start with one of these")
     parser.add_argument("--out", type=Path, default=CELLS, help="the folder of finished cells")
     args = parser.parse_args()
-    first, second, rest = cells()
-    for cell in first + second + (rest if args.budget == "paper" or args.only else []):
+    for cell in cells() if args.budget == "paper" or args.only else filter(suits_a_cpu, cells()):
         path = args.out / f"{cell.name.replace('/', '_')}.json"
         seeds, epochs = (5, 200) if args.budget == "paper" else small_budget(cell)
         done = np.shape(json.loads(path.read_text())["accuracy"]) if path.exists() else (0, 0)

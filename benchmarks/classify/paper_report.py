@@ -78,18 +78,25 @@ def pair(values):
     return " / ".join(f"{value:.1f}" for value in values)
 
 
+def published(name):
+    section, *where, last = name.split("/")
+    return PUBLISHED.get("/".join(where), {}).get(last, ()) if section in ("table", "prior") else ()
+
+
 def row(name, result):
+    label, paper = " ".join(name.split("/")[1:]), pair(published(name))
+    if result is None:
+        return {"cell": label, "paper (best test epoch)": paper}
     curves = np.array([result["accuracy"], result["f_score"]])[:, ~np.array(result["diverged"])]
     chosen = np.array(result["chosen"])[~np.array(result["diverged"])] - 1
-    section, *where, last = name.split("/")
-    published = PUBLISHED.get("/".join(where), {}).get(last) if section in ("table", "prior") else None
     return {
-        "cell": " ".join([*where, last]),
+        "cell": label,
         "**chosen epoch**": f"**{pair(curves[:, np.arange(len(chosen)), chosen].mean(1))}**",
         "last epoch": pair(curves[..., -1].mean(1)),
         "best test epoch": pair(curves.max(2).mean(1)),
-        "paper (best test epoch)": pair(published or ()),
+        "paper (best test epoch)": paper,
         "seeds × epochs": f"{curves.shape[1]} × {curves.shape[2]}",
+        "device": result.get("device", "cpu").replace("cpu", "CPU"),
     }
 
 
@@ -102,7 +109,7 @@ def plot():
                 epochs = 1 + np.arange(curves.shape[1])
                 ax.plot(epochs, curves.mean(0), f"C{i}.-", label=method)
                 ax.fill_between(epochs, curves.min(0), curves.max(0), color=f"C{i}", alpha=0.2, linewidth=0)
-        ax.set(title=dataset, xlabel="epoch", ylabel="test accuracy")
+        ax.set(title=dataset, xlabel="epoch", ylabel="test accuracy, %")
         ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     figure.savefig(DOCS / "images/learning-curves.png", dpi=85)
@@ -112,10 +119,10 @@ def main():
     page = DOCS / "paper-results.md"
     parts = [page.read_text().split(MARKER)[0] + MARKER]
     for section, title in SECTIONS.items():
-        results = {cell.name: load(cell.name) for group in cells() for cell in group if cell.name.startswith(section)}
-        absent = ", ".join(" ".join(name.split("/")[1:]) for name, result in results.items() if not result)
-        parts += [f"## {title}", table([row(name, result) for name, result in results.items() if result])]
-        parts += [f"Not run: {absent}."] if absent else []
+        results = {cell.name: load(cell.name) for cell in cells() if cell.name.startswith(section)}
+        # The paper's own cells are all shown, and are blank if they have no result.
+        shown = [row(name, result) for name, result in results.items() if result or published(name)]
+        parts += [f"## {title}", table(shown)]
     page.write_text(
         "\n\n".join([*parts, "## Learning curves", "![Test accuracy by epoch](images/learning-curves.png)\n"])
     )

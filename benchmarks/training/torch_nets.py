@@ -2,6 +2,7 @@
 
 import torch
 from torch import nn
+from torch.nn.functional import linear
 
 
 def mlp(width, hidden):
@@ -9,6 +10,21 @@ def mlp(width, hidden):
     for n_in, n_out in zip((width, *hidden), hidden, strict=False):
         layers += [nn.Linear(n_in, n_out), nn.ReLU()]
     return nn.Sequential(*layers, nn.Linear((width, *hidden)[-1], 1), nn.Flatten(0))
+
+
+class Critic(nn.Module):
+    """An MLP that learns from the first two thirds of a batch, and passes the last third's gradient to its rows."""
+
+    def __init__(self, width, hidden):
+        super().__init__()
+        self.layers = mlp(width, hidden)
+
+    def forward(self, x):
+        learned, passed = x.tensor_split([2 * len(x) // 3])
+        for layer in self.layers:
+            frozen = isinstance(layer, nn.Linear)
+            passed = linear(passed, layer.weight.detach(), layer.bias.detach()) if frozen else layer(passed)
+        return torch.cat([self.layers(learned.detach()), passed])
 
 
 def conv_net():

@@ -1,6 +1,6 @@
 """The recipe for each kind of rows, and the one for a method that the user chose."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,15 +14,17 @@ from pujax.features import (
     ComponentEncoder,
     Encoder,
     Kind,
+    PhotoEncoder,
     PixelEncoder,
     Source,
     SparseEncoder,
     SparseTableEncoder,
     TopicEncoder,
     encoders_for,
+    offered,
 )
-from pujax.methods import Bounded, Method, Tandem
-from pujax.nets import MLP
+from pujax.methods import Bounded, Method, Tandem, mirror_and_shift
+from pujax.nets import MLP, AutoMLP, PhotoNet
 from pujax.stopping import Stopping
 
 FOLDS = 4
@@ -63,7 +65,17 @@ def _for_components(source: Source, encoder: Encoder) -> Method:
 
 def _for_pixels(source: Source, encoder: Encoder) -> Method:
     """With no net of the user's, a linear one stands by for a small mark that the components miss."""
-    return Tandem(net=source.net) if source.net is not None else Bounded(net=MLP(()), learning_rate=3e-3)
+    if source.net is source.augment is None:
+        return Bounded(net=MLP(()), learning_rate=3e-3)
+    return Tandem(net=source.net or AutoMLP())
+
+
+def _for_photos(source: Source, encoder: Encoder) -> Method:
+    return Tandem(net=PhotoNet(), learning_rate=3e-3, augment=mirror_and_shift)
+
+
+def _for_embeddings(source: Source, encoder: Encoder) -> Method:
+    return Bounded(net=source.net or MLP(()), learning_rate=1e-3, weight_decay=0.05)
 
 
 METHOD_FOR: dict[Kind, Callable[[Source, Encoder], Method]] = {
@@ -71,6 +83,8 @@ METHOD_FOR: dict[Kind, Callable[[Source, Encoder], Method]] = {
     "sparse": _for_sparse,
     "components": _for_components,
     "pixels": _for_pixels,
+    "photos": _for_photos,
+    "embeddings": _for_embeddings,
     "tokens": tabular.for_columns,
 }
 
@@ -81,8 +95,11 @@ def default_recipe(source: Source, batch_size: int | None) -> Recipe:
     if source.scale:
         wanted = tuple(TopicEncoder if one in (SparseEncoder, SparseTableEncoder) else one for one in wanted)
     if source.net is None and PixelEncoder in wanted:
-        wanted = ComponentEncoder, ColumnEncoder if ColumnEncoder in wanted else PixelEncoder
-    encoders, size = _offered(wanted, source), batch_size or _batch_size(source)
+        if source.augment is None:
+            wanted = ComponentEncoder, ColumnEncoder if ColumnEncoder in wanted else PixelEncoder
+        if source.pretrained is None:  # beside a pretrained encoder, a net from scratch adds only time
+            wanted = PhotoEncoder, *wanted
+    encoders, size = offered(wanted, source), batch_size or _batch_size(source)
     learners = tuple(NetLearner(METHOD_FOR[one.kind](source, one), type(one), size) for one in encoders)
     return Recipe(learners + tabular.other_learners(source, encoders), _stopping(encoders[0], source, size), FOLDS)
 
@@ -92,7 +109,7 @@ def method_recipe(
 ) -> Recipe:
     """Unless it is cross-fitted, a published method keeps its own outputs, and counts its epochs in passes over U."""
     wanted = encoders_for(source)
-    encoders = _offered(wanted[:1] if PixelEncoder in wanted else wanted, source)
+    encoders = offered(wanted[:1] if PixelEncoder in wanted else wanted, source)
     size, folds = batch_size or _batch_size(source), folds or (FOLDS if method.follows_estimate else 1)
     if method.follows_estimate:
         learners = tuple(NetLearner(method, type(one), size) for one in encoders)
@@ -106,19 +123,8 @@ def method_recipe(
     return Recipe(learners, stopping, folds, _PUBLISHED_SEEDS if folds == 1 else 1, calibrated=folds > 1)
 
 
-def _offered(wanted: Iterable[type[Encoder]], source: Source) -> list[Encoder]:
-    encoders = []
-    for encoder in filter(None, (source.once(one.fit) for one in wanted)):
-        encoders.append(encoder)
-        if source.net is not None:
-            break
-    if not encoders:
-        raise ValueError(f"no column can be learned from: each of {list(source.positive)} is an identifier or empty")
-    return encoders
-
-
 def _stopping(first: Encoder, source: Source, batch_size: int) -> Stopping:
-    if first.kind not in ("components", "pixels"):
+    if first.kind not in ("components", "pixels", "photos"):
         return _COLUMN_STOPPING if first.kind == "columns" else _STOPPING
     steps = _TWO_PLAYER_PASSES * source.unlabeled.shape[0] // batch_size
     return _TWO_PLAYER_STOPPING.replace(patience=int(np.clip(steps, *_TWO_PLAYER_PATIENCE)))

@@ -2,9 +2,11 @@
 
 from pujax.features.arrays import ColumnEncoder, RawEncoder
 from pujax.features.base import Encoder, Kind, Source
-from pujax.features.choice import encoders_for
+from pujax.features.choice import encoders_for, likeliest_encoder, offered
 from pujax.features.images import ComponentEncoder, PixelEncoder
 from pujax.features.inputs import as_rows, check_alike, is_table, is_texts, take
+from pujax.features.photos import PhotoEncoder
+from pujax.features.pretrained import PretrainedEncoder
 from pujax.features.sparse import DenseColumnsEncoder, SparseEncoder
 from pujax.features.tables import NarrowTableEncoder, SparseTableEncoder, TableEncoder
 from pujax.features.text import TokenEncoder
@@ -17,7 +19,9 @@ __all__ = [
     "Encoder",
     "Kind",
     "NarrowTableEncoder",
+    "PhotoEncoder",
     "PixelEncoder",
+    "PretrainedEncoder",
     "RawEncoder",
     "Source",
     "SparseEncoder",
@@ -30,5 +34,7 @@ __all__ = [
     "encoders_for",
     "is_table",
     "is_texts",
+    "likeliest_encoder",
+    "offered",
     "take",
 ]

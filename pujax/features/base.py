@@ -13,6 +13,8 @@ from pujax.data import Scaling
 Kind = Literal[
     "columns",  # dense, each column standardised apart
     "pixels",  # dense, all in one unit
+    "photos",  # pixels shaped (height, width, channels), in which an object may be anywhere
+    "embeddings",  # a pretrained network's, standardised
     "components",  # an image's leading principal components
     "sparse",
     "tokens",  # word numbers
@@ -34,6 +36,7 @@ class Source:
     net: nn.Module | None = None  # the user's own
     scale: bool = True
     pretrained: str | None = None  # a hub name or a folder
+    augment: Callable[[Any, Any], Any] | None = None  # the user's own, which like a net expects one form of the rows
     _done: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def once(self, work: Callable[["Source"], Result]) -> Result:
@@ -73,7 +76,7 @@ class Encoder:
 
     @property
     def used(self) -> dict[str, str]:
-        """The columns of a table that it reads, each with "number", "date", "category" or "text"."""
+        """The columns of a table that it reads, each with "number", "date", "category", "text" or "image"."""
         return {}
 
 

@@ -1,5 +1,7 @@
 """Which encoders may suit the rows. Where there are several, held-out rows decide between their learners."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 import pandas as pd
 import scipy.sparse
@@ -7,6 +9,7 @@ import scipy.sparse
 from pujax.features.arrays import ColumnEncoder, RawEncoder, sample_of
 from pujax.features.base import Encoder, Source
 from pujax.features.images import PixelEncoder
+from pujax.features.pretrained import PretrainedEncoder, mention_option, readable_columns
 from pujax.features.sparse import DenseColumnsEncoder, SparseEncoder
 from pujax.features.tables import NarrowTableEncoder, SparseTableEncoder, TableEncoder
 from pujax.features.text import TokenEncoder
@@ -40,6 +43,39 @@ def encoders_for(source: Source) -> tuple[type[Encoder], ...]:
     if (shaped and one_unit) or flat.shape[1] > _WIDEST_TABLE:
         return (PixelEncoder,)
     return (PixelEncoder, ColumnEncoder) if shaped or _is_smooth(flat) else (ColumnEncoder, PixelEncoder)
+
+
+def offered(wanted: Iterable[type[Encoder]], source: Source) -> list[Encoder]:
+    """Those that have something to offer, fitted, after the pretrained encoder if there is one.
+
+    A net or an augmentation of the user's expects one form of the rows, and gets the first.
+    """
+    if source.pretrained is not None and source.augment is not None:
+        raise ValueError("augment changes the rows at each step, but pretrained encodes them once: give only one")
+    fitted = _fitted(wanted, source)
+    if (first := next(fitted, None)) is None:
+        raise ValueError(
+            f"no column can be learned from: each of {list(source.positive)} is an identifier or empty"
+            + "; paths of images need pretrained=" * ("image" in source.once(readable_columns).values())
+        )
+    return [first, *fitted] if source.net is source.augment is None else [first]
+
+
+def likeliest_encoder(source: Source) -> Encoder:
+    return offered(encoders_for(source)[: 0 if source.pretrained else None], source)[0]
+
+
+def _fitted(wanted: Iterable[type[Encoder]], source: Source) -> Iterator[Encoder]:
+    columns = source.once(readable_columns)
+    if source.pretrained is not None:
+        yield source.once(PretrainedEncoder.fit)
+    elif "text" in columns.values():
+        mention_option()
+    # P and U are often kept in different folders, so the letters of a path would give the label away.
+    paths = {name for name, kind in columns.items() if kind == "image"}
+    for one in wanted:
+        if (encoder := source.once(one.fit)) and (source.pretrained is None or paths.isdisjoint(encoder.used)):
+            yield encoder
 
 
 def _share_a_range(rows: np.ndarray) -> bool:

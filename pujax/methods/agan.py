@@ -9,7 +9,7 @@ from jax.typing import ArrayLike
 from pujax.backend import bits
 from pujax.data import Batches
 from pujax.methods.base import Info, Method, Players
-from pujax.methods.player import Player
+from pujax.methods.player import Player, Rate
 
 
 class AGAN(Method):
@@ -18,7 +18,7 @@ class AGAN(Method):
     C follows the policy gradient. For the first `pretrain_epochs`, D sees all of U and C stands still.
     """
 
-    learning_rate: ArrayLike = 1e-4
+    learning_rate: Rate = 1e-4
     pretrain_epochs: ArrayLike = 3
 
     def init(self, key: Array, batches: Batches) -> Players:

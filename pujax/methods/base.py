@@ -1,22 +1,25 @@
 """What every PU method provides."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import flax.linen as nn
 import optax
 from flax import struct
 from jax import Array
+from jax.tree_util import Partial
 from jax.typing import ArrayLike
 
 from pujax.backend import bits
 from pujax.backend.adam import adam
 from pujax.backend.precision import Precision
 from pujax.data import Batches
-from pujax.methods.player import Optimizer, Player, Variables, logits, with_decay
+from pujax.methods.player import Optimizer, Player, Rate, Variables, logits, with_decay
 from pujax.nets import AutoMLP
 
 Players = dict[str, Any]  # a method's state; its `Player` under "classifier" is what training returns
 Info = dict[str, Array]  # scalars from one step, averaged into the history
+Augment = Callable[[Array, Array], Array]  # from a key and a batch of rows to those rows, changed at random
 
 
 def static(default: Any) -> Any:
@@ -28,6 +31,9 @@ class Method(struct.PyTreeNode):
     """A way to train a classifier. Numeric fields are leaves, so a sweep over them is one `vmap`.
 
     Attributes:
+        learning_rate: a number, or an optax schedule of the step.
+        weight_decay: this multiple of the weights is added to their gradient.
+        augment: `augment(key, batch)` changes every batch that a step draws. Rows are scored unchanged.
         horizon: if given, the result is a running average of the classifier over about this last fraction of its steps.
         precision: of the products in training. Weights stay float32.
     """
@@ -38,10 +44,18 @@ class Method(struct.PyTreeNode):
 
     net: nn.Module = static(AutoMLP())
     optimizer: Optimizer = static(adam)
-    learning_rate: ArrayLike = 1e-3
+    learning_rate: Rate = 1e-3
     weight_decay: ArrayLike = 0.0
     horizon: ArrayLike | None = None
     precision: Precision = static("default")
+    augment: Augment | None = static(None)
+
+    def __post_init__(self) -> None:
+        if callable(self.learning_rate) and not isinstance(self.learning_rate, Partial):
+            # A function cannot be a leaf. `Partial` is a pytree that keeps it static.
+            object.__setattr__(self, "learning_rate", Partial(self.learning_rate))
+        if self.augment is not None and not callable(self.augment):
+            raise ValueError(f"augment must be a function of (key, batch), not {self.augment!r}")
 
     def init(self, key: Array, batches: Batches) -> Players:
         """The state before training."""

@@ -14,7 +14,7 @@ from pujax.backend import bits
 from pujax.backend.adam import adam
 from pujax.data import Batches
 from pujax.methods.base import Info, Players, PriorMethod, static
-from pujax.methods.player import Optimizer, Player, logits
+from pujax.methods.player import Optimizer, Player, Rate, logits
 from pujax.nets import MLP
 from pujax.prior import population_mean
 
@@ -44,7 +44,7 @@ class GenPU(PriorMethod):
     """
 
     optimizer: Optimizer = static(partial(adam, b1=0.5))
-    learning_rate: ArrayLike = 3e-4
+    learning_rate: Rate = 3e-4
     positive_weight: ArrayLike = 0.01
     negative_weight: ArrayLike = 1.0  # the authors' 100 suits one digit against another, and fails on several
     noise_width: int = static(64)

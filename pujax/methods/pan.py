@@ -45,6 +45,7 @@ class PAN(Method):
     discriminator_steps: int | None = static(None)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         checks.choice("objective", self.objective, ("released", "printed"))
         if self.discriminator_steps is not None:
             checks.count("discriminator_steps", self.discriminator_steps)

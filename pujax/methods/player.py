@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import flax.linen as nn
 import jax
@@ -12,13 +12,19 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from pujax.backend import bits
+from pujax.nets.layers import quick_convolutions
 
 Variables = dict[str, Any]
+Rate: TypeAlias = ArrayLike | optax.Schedule
 Optimizer = Callable[[Any], optax.GradientTransformation]  # from a learning rate, as `optax.adam` is
 
 
 class Player(struct.PyTreeNode):
-    """One network's weights and optimiser state."""
+    """One network's weights and optimiser state. The net and the optimiser are code, so each call is given them.
+
+    `create` starts one, and `minimize` takes a step. For a loss of several passes or several players, call `forward`
+    under `jax.grad`, and then `descend`.
+    """
 
     params: Any
     statistics: Variables  # every other collection, such as batch norm's averages
@@ -26,23 +32,25 @@ class Player(struct.PyTreeNode):
 
     @property
     def variables(self) -> Variables:
+        """What `Method.score` and `net.apply` take."""
         return {"params": self.params, **self.statistics}
 
     @classmethod
     def create(cls, key: Array, net: nn.Module, x: Array, optimizer: optax.GradientTransformation) -> Self:
+        """New weights for rows shaped like `x`."""
         statistics = dict(net.init(bits.quick(key), x, **_mode(net, train=False)))
         params = statistics.pop("params")
         return cls(params, statistics, optimizer.init(params))
 
     def forward(self, net: nn.Module, params: Any, x: Array, key: Array) -> tuple[Array, Variables]:
         """Training-mode logits at `params`, and the statistics after the batch."""
-        variables = {"params": params, **self.statistics}
-        out, statistics = net.apply(
-            variables, x, rngs={"dropout": bits.quick(key)}, mutable=list(self.statistics), **_mode(net, train=True)
-        )
+        variables, mutable = {"params": params, **self.statistics}, list(self.statistics)
+        with quick_convolutions():
+            out, statistics = net.apply(variables, x, rngs=_streams(key), mutable=mutable, **_mode(net, train=True))
         return _one_per_row(out, x), dict(statistics)
 
     def descend(self, optimizer: optax.GradientTransformation, grads: Any, statistics: Variables) -> Self:
+        """The player after one update by `grads`, with the `statistics` that `forward` gave."""
         updates, opt_state = optimizer.update(grads, self.opt_state, self.params)
         return type(self)(optax.apply_updates(self.params, updates), statistics, opt_state)
 
@@ -66,12 +74,19 @@ class Player(struct.PyTreeNode):
 
 def logits(net: nn.Module, variables: Variables, x: Array) -> Array:
     """A net's logits outside training: no dropout, and a row's result depends on no other row."""
-    return _one_per_row(net.apply(variables, x, **_mode(net, train=False)), x)
+    with quick_convolutions():
+        return _one_per_row(net.apply(variables, x, rngs=_streams(jax.random.key(0)), **_mode(net, train=False)), x)
 
 
-def with_decay(optimizer: Optimizer, rate: ArrayLike, decay: ArrayLike) -> optax.GradientTransformation:
+def with_decay(optimizer: Optimizer, rate: Rate, decay: ArrayLike) -> optax.GradientTransformation:
     """`optimizer` with coupled weight decay, which is added to the gradient before the optimiser sees it."""
-    return optax.chain(optax.add_decayed_weights(decay), optimizer(rate))
+    update = optax.chain(optimizer(1.0), optax.scale_by_schedule(rate)) if callable(rate) else optimizer(rate)
+    return optax.chain(optax.add_decayed_weights(decay), update)
+
+
+def _streams(key: Array) -> dict[str, Array]:
+    """Flax serves a stream of any other name from "params"."""
+    return {"dropout": bits.quick(key), "params": jax.random.fold_in(bits.quick(key), 1)}
 
 
 def _mode(net: nn.Module, train: bool) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from jax.typing import ArrayLike
 from pujax.backend import bits
 from pujax.data import Batches
 from pujax.methods.base import Info, Method, Players
-from pujax.methods.player import Player
+from pujax.methods.player import Player, Rate
 
 
 class PMPU(Method):
@@ -19,7 +19,7 @@ class PMPU(Method):
     `net=MLP(())` makes it a linear SVM.
     """
 
-    learning_rate: ArrayLike = 3e-4
+    learning_rate: Rate = 3e-4
     weight_decay: ArrayLike = 1e-3
     margin_quantile: ArrayLike = 0.25
     warmup_epochs: ArrayLike = 3

@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 from pujax.backend import bits
 from pujax.data import Batches
 from pujax.methods.base import Info, Players, PriorMethod
+from pujax.methods.mixup import mix
 from pujax.methods.player import Player
 from pujax.prior import unlabeled_share
 
@@ -61,7 +62,7 @@ class Tandem(PriorMethod):
         weight = self.mixing * jax.random.uniform(mix_key, (m,), jnp.float32)
 
         def mixed(values: Array) -> Array:
-            return values[m:] + weight.reshape(m, *[1] * (values.ndim - 1)) * (values[partners] - values[m:])
+            return mix(values[m:], values[partners], weight)
 
         def c_loss(c_logits: Array) -> Array:
             return optax.sigmoid_binary_cross_entropy(c_logits, mixed(sigmoid(logits))).mean()

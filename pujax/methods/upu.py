@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from pujax import checks
 from pujax.methods.base import PriorMethod, RiskMethod, static
+from pujax.methods.player import Rate
 from pujax.prior import population_mean
 
 Surrogate = Literal["sigmoid", "double_hinge", "logistic"]
@@ -26,11 +27,12 @@ class UPU(PriorMethod, RiskMethod):
     A flexible net can drive that part below zero, and then overfits.
     """
 
-    learning_rate: ArrayLike = 1e-4
+    learning_rate: Rate = 1e-4
     weight_decay: ArrayLike = 1e-3
     surrogate: Surrogate = static("sigmoid")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         checks.choice("surrogate", self.surrogate, SURROGATES)
 
     def risks(self, pos: Array, unl: Array, labeled_share: ArrayLike) -> tuple[Array, Array]:

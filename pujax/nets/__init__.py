@@ -5,9 +5,9 @@ Any linen module of that shape can stand in for them. If its `__call__` has a `t
 """
 
 from pujax.nets.dense import MLP, WIDE, AutoMLP
-from pujax.nets.images import ConvNet
+from pujax.nets.images import ConvNet, PhotoNet
 from pujax.nets.layers import Conv, Dense, Dropout
 from pujax.nets.tables import TableNet
 from pujax.nets.text import TextCNN
 
-__all__ = ["MLP", "WIDE", "AutoMLP", "Conv", "ConvNet", "Dense", "Dropout", "TableNet", "TextCNN"]
+__all__ = ["MLP", "WIDE", "AutoMLP", "Conv", "ConvNet", "Dense", "Dropout", "PhotoNet", "TableNet", "TextCNN"]

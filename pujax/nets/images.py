@@ -5,7 +5,24 @@ from jax import Array
 
 from pujax.backend import convolution
 from pujax.nets.dense import MLP
-from pujax.nets.layers import Conv
+from pujax.nets.layers import Conv, Dense
+
+
+class PhotoNet(nn.Module):
+    """The default net for photographs, which is small enough for a CPU: convolutions, then the mean over the image.
+
+    The first two convolutions each halve the image's sides.
+    """
+
+    channels: tuple[int, ...] = (32, 64, 96)
+
+    @nn.compact
+    def __call__(self, x: Array, train: bool = False) -> Array:
+        x = _centred(self, x)
+        for depth, features in enumerate(self.channels):
+            x = Conv(features, size=3 if depth else 4, stride=2 if depth < 2 else 1)(x)
+            x = nn.relu(nn.BatchNorm(use_running_average=not train, momentum=0.9)(x))
+        return Dense(1)(x.mean((1, 2)))[:, 0]
 
 
 class ConvNet(nn.Module):
@@ -19,10 +36,7 @@ class ConvNet(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array, train: bool = False) -> Array:
-        if len(x.shape) not in (3, 4):
-            raise ValueError(f"ConvNet needs images shaped (n, height, width[, channels]), not {x.shape}")
-        x = x.reshape(*x.shape[:3], -1) * 4 - 2  # centres pixels that come in [0, 1]
-
+        x = _centred(self, x)
         layers, channels = [], x.shape[-1]
         for features, size, stride in ((96, 3, 1), (96, 3, 2), (192, 1, 1), (10, 1, 1)):
             layers.append(Conv(features, size, stride).layer(2, channels))
@@ -35,3 +49,10 @@ class ConvNet(nn.Module):
 
         x = convolution.in_slices(convolve, x)
         return MLP(self.head, batch_norm=True, dropout=self.dropout, input_dropout=self.dropout)(x, train)
+
+
+def _centred(net: nn.Module, x: Array) -> Array:
+    """Pixels that come in [0, 1], with an axis of channels."""
+    if len(x.shape) not in (3, 4):
+        raise ValueError(f"{type(net).__name__} needs images shaped (n, height, width[, channels]), not {x.shape}")
+    return x.reshape(*x.shape[:3], -1) * 4 - 2

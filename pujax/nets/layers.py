@@ -1,6 +1,8 @@
 """Layers that use the backend's quick products and random bits."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -47,7 +49,7 @@ class Dense(nn.Module):
 
 
 class Conv(nn.Module):
-    """An unpadded convolution over all axes but the first and last. Unlike `nn.Conv`, it is fast inside a loop."""
+    """An unpadded convolution over all axes but the first and last. It is fast inside a loop on any device."""
 
     features: int
     size: int
@@ -61,6 +63,17 @@ class Conv(nn.Module):
         """The convolution as a pure function, which may be called inside JAX's own control flow."""
         kernel, bias = _Weights(name="Dense_0")(self.size**axes * channels, self.features)
         return lambda x: convolution.convolve(x, kernel, self.size, self.stride) + bias
+
+
+def quick_convolutions() -> AbstractContextManager[None]:
+    """Within this, each `nn.Conv` that has no routine of its own uses the backend's."""
+
+    def intercept(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
+        if isinstance(context.module, nn.Conv) and context.module.conv_general_dilated is None:
+            object.__setattr__(context.module, "conv_general_dilated", convolution.general)
+        return call(*args, **kwargs)
+
+    return nn.intercept_methods(intercept)
 
 
 class _Weights(nn.Module):

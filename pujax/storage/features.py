@@ -9,12 +9,17 @@ ENTRIES = (
     entry("auto-mlp", "nets.AutoMLP", ""),
     entry("table-net", "nets.TableNet", "numbers hidden ramps"),
     entry("conv-net", "nets.ConvNet", "head dropout"),
+    entry("photo-net", "nets.PhotoNet", "channels"),
     entry("text-cnn", "nets.TextCNN", "vocabulary max_length features crop word_dropout"),
     # Encoders, and their parts
     entry("raw", "features.arrays.RawEncoder", "row_shape"),
     entry("columns", "features.arrays.ColumnEncoder", "scales row_shape"),
     entry("pixels", "features.images.PixelEncoder", "gain row_shape"),
     entry("components", "features.images.ComponentEncoder", "mean directions row_shape"),
+    entry("photos", "features.photos.PhotoEncoder", "gain shrink row_shape"),
+    entry(
+        "pretrained", "features.pretrained.PretrainedEncoder", "name revision columns row_shape pixel_range mean gain"
+    ),
     entry("sparse", "features.sparse.SparseEncoder", "gain width kept"),
     entry("dense-columns", "features.sparse.DenseColumnsEncoder", "scales width kept"),
     entry("table", "features.tables.TableEncoder", _TABLE),
