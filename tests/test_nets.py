@@ -1,12 +1,15 @@
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 
 import pujax
 from pujax import nets
+from pujax.methods import Player, player
 
-from conftest import hide_labels, reviews
+from conftest import assert_trees_close, hide_labels, reviews
 
 KEY = jax.random.key(0)
 
@@ -64,3 +67,45 @@ def test_the_image_net_learns_where_position_is_no_clue():
     images[y] = images[y].transpose(0, 2, 1)
     model = pujax.fit(*hide_labels(images, y), method="pan", net=nets.ConvNet((16,)), seeds=1, steps=400, batch_size=32)
     assert np.mean(pujax.predict(model, images) == y) > 0.9
+
+
+class OneConvolution(nn.Module):
+    options: tuple
+
+    @nn.compact
+    def __call__(self, x):
+        return jnp.sin(nn.Conv(4, **dict(self.options))(x)).reshape(len(x), -1).cumsum(1).mean(1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"kernel_size": (3, 2), "strides": (2, 1)},
+        {"kernel_size": (2, 2), "padding": ((1, 0), (2, 1)), "input_dilation": 2, "kernel_dilation": (1, 2)},
+        {"kernel_size": (3,), "padding": "CIRCULAR", "feature_group_count": 2},
+    ],
+)
+def test_flaxs_convolution_gives_its_own_values_and_gradients_without_xlas_slow_routine(options):
+    net, x = OneConvolution(tuple(options.items())), np.random.default_rng(0).normal(size=(3, 6, 5, 4)).astype("f")
+    variables = net.init(KEY, x)
+    ours = jax.jit(jax.value_and_grad(lambda *args: player.logits(net, *args).sum(), (0, 1)))
+    theirs = jax.jit(jax.value_and_grad(lambda *args: net.apply(*args).sum(), (0, 1)))
+    assert_trees_close(ours(variables, x), theirs(variables, x), atol=2e-3)
+    traced = ours.trace(variables, x)
+    assert "stablehlo.convolution" not in traced.lower(lowering_platforms=("cpu",)).as_text()
+    assert "stablehlo.convolution" in traced.lower(lowering_platforms=("cuda",)).as_text()
+
+
+def test_a_net_may_ask_for_random_streams_of_any_name():
+    class Noisy(nn.Module):
+        @nn.compact
+        def __call__(self, x, train):
+            first, second = (jax.random.normal(self.make_rng(name), (len(x),)) for name in ("noise", "latent"))
+            return nn.Dense(1)(x)[:, 0] + train * (first - second)
+
+    net, x = Noisy(), jnp.zeros((4000, 1))
+    one = Player.create(KEY, net, x, optax.sgd(1.0))
+    a, b = (one.forward(net, one.params, x, key)[0] for key in jax.random.split(KEY))
+    assert a.var() == pytest.approx(2, abs=0.15)  # so the two streams are independent
+    assert abs(np.corrcoef(a, b)[0, 1]) < 0.05
+    assert not player.logits(net, one.variables, x).any()

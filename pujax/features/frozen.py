@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from pujax import checks
 
 _FILES = ["*.json", "*.safetensors", "*.txt", "*.model"]  # settings, weights and vocabularies: no code and no pickle
 _UNSAFE_SETTINGS = ("transformers_weights", "quantization_config")  # they can name a pickle, or fetch a kernel
+_UNUSED_WEIGHTS = "pooler|decoder|mask_token"  # a file may lack these, because no embedding passes through them
 _FOLDER_MARK = "sha256:"  # begins a folder's revision, where a hub's is a commit
 _MOST_TOKENS = 512  # of a text: attention's cost grows with the square, and few encoders were trained on more
 _BATCH_ROWS = {False: 16, True: 256}  # by whether there is an accelerator; a CPU's activations then stay in cache
@@ -64,9 +66,16 @@ class Frozen:
         with _hushed(transformers.logging):
             config = transformers.AutoConfig.from_pretrained(folder, **safely)
             config._attn_implementation = config._experts_implementation = None  # a file's choice may be a hub's code
-            model = transformers.AutoModel.from_pretrained(
-                folder, config=config, use_safetensors=True, dtype=self._torch.float32, **safely
+            model, report = transformers.AutoModel.from_pretrained(
+                folder,
+                config=config,
+                use_safetensors=True,
+                output_loading_info=True,
+                dtype=self._torch.float32,
+                **safely,
             )
+        if missing := sorted(name for name in report["missing_keys"] if not re.search(_UNUSED_WEIGHTS, name)):
+            raise ValueError(f"{folder} lacks {len(missing)} of its model's weights, such as {missing[0]}")
         self._device = self._torch.accelerator.current_accelerator(check_available=True)
         model = (model.get_encoder() if config.is_encoder_decoder else model).to(self._device).eval()
         # A model of both, such as CLIP, has a tower for each.

@@ -15,7 +15,7 @@ _CHANNELS = (1, 3, 4)  # grey, colour, and colour with opacity
 _LEAST_SIDE = 24  # in pixels; a smaller picture shows no object to find at different places
 _MOST_SIDE = 48  # of a square of the same area, after shrinking: a step's cost grows with the area
 _JUDGED_VALUES = 2**20
-_SMOOTH = 0.5  # the correlation of neighbouring pixels, which is above 0.8 in photographs and 0 in noise
+_SMOOTH = 0.2  # the correlation of neighbouring pixels: about 0.9 in scenes, less in fine textures, and 0 in noise
 _PLAIN = 0.5  # the share of pixels that equal their neighbour, above which pictures are drawings on a plain ground
 
 

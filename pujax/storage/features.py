@@ -5,12 +5,12 @@ from pujax.storage.schema import entry
 _TABLE = "scales columns numbers dates flagged categories"
 ENTRIES = (
     # Nets
-    entry("mlp", "nets.MLP", "hidden batch_norm dropout input_dropout activation input_noise"),
-    entry("auto-mlp", "nets.AutoMLP", ""),
-    entry("table-net", "nets.TableNet", "numbers hidden ramps"),
-    entry("conv-net", "nets.ConvNet", "head dropout"),
-    entry("photo-net", "nets.PhotoNet", "channels"),
-    entry("text-cnn", "nets.TextCNN", "vocabulary max_length features crop word_dropout"),
+    entry("mlp", "nets.dense.MLP", "hidden batch_norm dropout input_dropout activation input_noise"),
+    entry("auto-mlp", "nets.dense.AutoMLP", ""),
+    entry("table-net", "nets.tables.TableNet", "numbers hidden ramps"),
+    entry("conv-net", "nets.images.ConvNet", "head dropout"),
+    entry("photo-net", "nets.images.PhotoNet", "channels"),
+    entry("text-cnn", "nets.text.TextCNN", "vocabulary max_length features crop word_dropout"),
     # Encoders, and their parts
     entry("raw", "features.arrays.RawEncoder", "row_shape"),
     entry("columns", "features.arrays.ColumnEncoder", "scales row_shape"),

@@ -169,6 +169,7 @@ def test_bad_input_is_named(reader, viewer, tmp_path):
         (pictures(10)[0], reader, "encodes text, but the rows hold image"),
         (texts, tmp_path / "absent", "there is no folder"),
         (texts, tmp_path, "no config.json"),
+        (texts, with_settings(reader, tmp_path, num_hidden_layers=2), "lacks 16 of its model's weights"),
     ]:
         with pytest.raises(ValueError, match=message):
             pujax.fit(rows, rows, pretrained=folder)

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
+
+import pujax
+from pujax.classify.defaults import default_recipe
+from pujax.features import PhotoEncoder, PixelEncoder, Source
+from pujax.methods import mirror_and_shift
+from pujax.nets import PhotoNet
+
+from conftest import hide_labels
+
+
+def scenes(n, side=24, seed=0):
+    """Blurred colour noise. The positives also have a small striped patch, anywhere."""
+    rng = np.random.default_rng(seed)
+    images, y = 128 + 250 * gaussian_filter(rng.normal(size=(n, side, side, 3)), (0, 2, 2, 0)), rng.random(n) < 0.5
+    for i, (top, left) in zip(np.flatnonzero(y), rng.integers(2, side - 10, (y.sum(), 2)), strict=True):
+        images[i, top : top + 8, left : left + 8] += 60 * (-1) ** np.arange(8)[:, None]
+    return images.clip(0, 255).astype(np.uint8), y
+
+
+def first_learner(images, **options):
+    return default_recipe(Source(images, images, **options), None).learners[0]
+
+
+def test_photographs_of_any_layout_get_the_convolutional_net_and_other_arrays_do_not():
+    images = scenes(40)[0]
+    for photos in images, images[..., 0], images.transpose(0, 3, 1, 2) / 255:
+        method = first_learner(photos).method
+        assert (method.net, method.augment) == (PhotoNet(), mirror_and_shift)
+    drawings = np.where(images[..., 0] > 150, images[..., 0], 0)
+    for others in drawings, np.random.default_rng(0).permuted(images, axis=2), images[:, :12], images.reshape(40, -1):
+        assert first_learner(others).encoder is not PhotoEncoder
+
+
+def test_an_augmentation_of_the_users_meets_only_images():
+    images = scenes(40)[0]
+    for rows, expected in (images, PhotoEncoder), (images[:, :12], PixelEncoder):
+        recipe = default_recipe(Source(rows, rows, augment=mirror_and_shift), None)
+        assert [learner.encoder for learner in recipe.learners] == [expected]
+
+
+def test_large_photographs_are_shrunk_by_the_means_of_blocks():
+    images = scenes(6, side=100)[0]
+    rows, _ = PhotoEncoder.fit(Source(images, images)).encode("x", images)
+    assert (rows.shape, rows.dtype) == ((6, 33, 33, 3), np.uint8)
+    np.testing.assert_allclose(rows[:, 1, 2], images[:, 3:6, 6:9].mean((1, 2)), atol=0.5)
+
+
+@pytest.mark.slow
+def test_the_default_finds_a_patch_wherever_it_is_and_can_be_saved(tmp_path):
+    model, (x, y) = pujax.fit(*hide_labels(*scenes(800)), steps=120, batch_size=16, folds=2), scenes(300, seed=1)
+    pujax.save(tmp_path / "model", model)
+    assert np.mean(pujax.predict(pujax.load(tmp_path / "model"), x) == y) > 0.95
