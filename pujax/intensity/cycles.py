@@ -41,6 +41,17 @@ class Period(NamedTuple):
         since = (window.start(axis).tz_localize(None).as_unit("us") - _NEW_YEAR_MONDAY) % NAMED[period]
         return cls(period, NAMED[period] / unit, -since / unit)
 
+    @classmethod
+    def given(cls, period: Any, window: Window) -> list["Period"]:
+        """From one period, several, or False for none."""
+        each = [] if period is False else list(period) if isinstance(period, list | tuple | np.ndarray) else [period]
+        periods = list(dict.fromkeys(cls.parse(one, window) for one in each))
+        span = window.span[window.time_axis]
+        for one in periods:
+            if span < 0.99 * one.length:
+                raise ValueError(f"period {one.name!r} is longer than the window, which is {span:g} long")
+        return periods
+
     def phase(self, window: Window, unit_times: Any, xp: Any = np) -> Any:
         axis = window.time_axis
         elapsed = window.span[axis] * unit_times + (window.lo[axis] - self.start)

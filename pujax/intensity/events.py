@@ -115,18 +115,18 @@ class Events:
 
 
 def checked_weights(weights: Any, n: int) -> np.ndarray | None:
-    return None if weights is None else non_negative("weights", _for_each_event("weights", weights, n).astype(float))
+    return None if weights is None else non_negative("weights", for_each_event("weights", weights, n).astype(float))
 
 
 def numbered(name: str, labels: Any, n: int) -> tuple[np.ndarray, list[Any]]:
     """Each event's label as a number from 0, and the labels in that order."""
-    numbers, distinct = pd.factorize(_for_each_event(name, labels, n), sort=True)
+    numbers, distinct = pd.factorize(for_each_event(name, labels, n), sort=True)
     if (numbers < 0).any():
         raise ValueError(f"{name} is missing for {np.sum(numbers < 0)} events, first in row {np.argmax(numbers < 0)}")
     return numbers, pd.Index(distinct).tolist()
 
 
-def _for_each_event(name: str, values: Any, n: int) -> np.ndarray:
+def for_each_event(name: str, values: Any, n: int) -> np.ndarray:
     if np.shape(values) != (n,):
         raise ValueError(f"{name} must have one entry for each of the {n} events, not shape {np.shape(values)}")
     return np.asarray(values)

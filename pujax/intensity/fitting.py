@@ -244,13 +244,9 @@ def _periods(period: Any, window: Window, smooth: bool) -> tuple[tuple[Period, .
     ]
     if period is None:
         return None if smooth else (), tuple(circular)
-    given = [] if period is False else list(period) if isinstance(period, list | tuple | np.ndarray) else [period]
     periods, axis = [], window.time_axis
-    for one in dict.fromkeys(Period.parse(one, window) for one in given):
-        turns = window.span[axis] / one.length
-        if turns < 0.99:
-            raise ValueError(f"period {one.name!r} is longer than the window, which is {window.span[axis]:g} long")
-        if turns < 1.01 and smooth:
+    for one in Period.given(period, window):
+        if window.span[axis] < 1.01 * one.length and smooth:
             circular[axis] = True
         else:
             periods.append(one)

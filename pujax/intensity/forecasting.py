@@ -43,7 +43,17 @@ class History(NamedTuple):
 def forecast(
     history: History, times: np.ndarray, expected: np.ndarray, variance: float, level: float, rng: np.random.Generator
 ) -> Forecast:
-    """From draws of the posterior predictive distribution.
+    """From draws of the posterior predictive distribution. The arguments are those of `drawn_means`."""
+    mean, dispersed = drawn_means(history, times, expected, variance, rng)
+    count = history.unit * rng.poisson(np.minimum(dispersed, 1e18))
+    low, high = np.quantile(count, [(1 - level) / 2, (1 + level) / 2], method="inverted_cdf")
+    return Forecast(float(history.unit * np.minimum(mean, np.quantile(mean, _TAIL)).mean()), float(low), float(high))
+
+
+def drawn_means(
+    history: History, times: np.ndarray, expected: np.ndarray, variance: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draws of the count's mean, in multiples of the history's unit: without, and with, its overdispersion.
 
     Args:
         times: the middles of the stretch's blocks, in the unit box.
@@ -70,9 +80,7 @@ def forecast(
         paths = rng.multivariate_normal(cross @ pull[i], spread, drawn[i], check_valid="ignore", method="eigh")
         means.append(np.exp(np.minimum(paths, 15)) @ future)
     mean, size = np.concatenate(means), np.repeat(future.sum() / excess, drawn) + 1e-12
-    count = history.unit * rng.poisson(np.minimum(mean * rng.gamma(size, 1 / size), 1e18))
-    low, high = np.quantile(count, [(1 - level) / 2, (1 + level) / 2], method="inverted_cdf")
-    return Forecast(float(history.unit * np.minimum(mean, np.quantile(mean, _TAIL)).mean()), float(low), float(high))
+    return mean, mean * rng.gamma(size, 1 / size)
 
 
 def _covariances(t: np.ndarray, walks: np.ndarray, slopes: np.ndarray) -> np.ndarray:

@@ -36,6 +36,12 @@ class FitCheck(NamedTuple):
     shape_pvalue: float  # do events fall where the rate says?
     gaps_pvalue: float  # are the gaps between them exponential? Clustering or regularity makes this small.
 
+    @classmethod
+    def of(cls, rescaled: np.ndarray, gaps: np.ndarray) -> "FitCheck":
+        from scipy import stats  # half a second to import, which a fit should not wait for
+
+        return cls(np.sort(rescaled), stats.kstest(rescaled, "uniform").pvalue, stats.kstest(gaps, "expon").pvalue)
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Intensity:
@@ -215,8 +221,6 @@ class Intensity:
         On the events that it was fitted to, `shape_pvalue` is too kind. Peaks that may be clusters are left out of
         the rate, so that they show in `gaps_pvalue`.
         """
-        from scipy import stats  # half a second to import, which a fit should not wait for
-
         times = self.window.to_unit(self.window.events(events))[0]
         if times.size < 2 or not self.trend.value.values.any():
             raise ValueError("check needs at least 2 events, and a rate that is not zero")
@@ -226,7 +230,7 @@ class Intensity:
         # Independent realisations laid end to end make one Poisson process.
         joined = np.sort(rescaled + (0 if groups is None else pd.factorize(np.asarray(groups))[0]))
         gaps = np.diff(joined, prepend=0) * len(joined) / np.ceil(joined[-1])
-        return FitCheck(np.sort(rescaled), stats.kstest(rescaled, "uniform").pvalue, stats.kstest(gaps, "expon").pvalue)
+        return FitCheck.of(rescaled, gaps)
 
     def at(self, unit: Any, xp: Any = np) -> Any:
         """The rate at points in the unit box."""

@@ -60,6 +60,17 @@ def settle(window: Window, columns: list[np.ndarray], stated: Any) -> tuple[Wind
     return window, roundings
 
 
+def step_and_place(line: Window, values: np.ndarray, stated: Any) -> tuple[float, float]:
+    """A line's step of rounding, however fine, or 0; and where in its step a value lies, from 0 to 1."""
+    way, step = _checked(stated)
+    if way == "none" or not len(values):
+        return 0.0, 0.0
+    values = np.sort(values).astype(float)
+    if steps := _steps(line, 0, values, way, step):
+        return float(np.median(np.diff(steps[0]))), steps[1]
+    return step or common_step(values, line.span[0]), _PLACE[way or "down"]
+
+
 def common_step(ordered: np.ndarray, span: float) -> float:
     """The step that the gaps between values are multiples of, or 0."""
     sites = ordered[np.diff(ordered, prepend=-np.inf) > RESOLUTION * span]

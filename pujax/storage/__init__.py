@@ -11,13 +11,13 @@ from pujax.storage import codec
 from pujax.storage.archive import damage_reported, read_archive, write_archive
 from pujax.storage.migrations import migrated
 
-_RESULTS = ("classifier", "intensity", "intensities")  # the tags that a file may start with
+_RESULTS = ("classifier", "intensity", "intensities", "hawkes")  # the tags that a file may start with
 
 
 def save(path: str | Path, result: Any) -> None:
-    """Write a model or an intensity to one file, which is replaced whole or not at all."""
+    """Write a model, an intensity or a Hawkes process to one file, which is replaced whole or not at all."""
     if codec.tag_of(result) not in _RESULTS:
-        raise ValueError(f"save takes a path and then a Model or an Intensity, not {type(result).__name__}")
+        raise ValueError(f"save takes a path and then a Model, an Intensity or a Hawkes, not {type(result).__name__}")
     arrays: list[np.ndarray] = []
     write_archive(path, codec.encode(result, arrays), arrays)
 

@@ -1,0 +1,51 @@
+"""Which types might excite a type. A few exponentials rule out most pairs, so that only the rest need every atom."""
+
+import numpy as np
+
+from pujax.intensity.hawkes.bank import Bank
+from pujax.intensity.hawkes.catalog import Source
+from pujax.intensity.hawkes.solver import Problem
+
+_EVERY = 3  # of the bank's decays; an exponential that is out by a factor of 3 keeps three quarters of the evidence
+_SLOWEST_GAPS = 100
+_LEAST_Z = 2.5  # well short of what the final choice asks for
+_A_ROUND, _MOST_ROUNDS = 3, 60  # sources that enter together; more would let in those that only follow a true one
+_MOST_VALUES = 2**26
+
+
+def coarse(bank: Bank, usual_gap: float) -> Bank:
+    decays = bank.decays[1::_EVERY]
+    return Bank(decays[: max(1, np.sum(decays * usual_gap * _SLOWEST_GAPS > 1))], np.empty(0))
+
+
+class Screen:
+    def __init__(self, bank: Bank, sources: list[Source], duration: float) -> None:
+        # With marks, one middling exponent stands for them all, beside none at all.
+        self.bank, self.duration = bank, duration
+        self.sources = [source._replace(sizes=source.sizes[::3]) for source in sources]
+        self.integrals = np.concatenate([source.masses(bank) for source in self.sources])
+
+    def suspects(self, clock: np.ndarray, rng: np.random.Generator) -> list[int]:
+        """Forward selection by the score test, for the events at `clock`."""
+        share = min(1, _MOST_VALUES / len(self.integrals) / len(clock))
+        clock, integrals = clock[rng.random(len(clock)) < share], share * self.integrals
+        design = np.concatenate([self.bank.sums(source.clock, source.sizes, clock) for source in self.sources])
+        squares, each = design**2, len(design) // len(self.sources)
+        chosen, weights = np.zeros(0, int), np.array([len(clock) / self.duration / share])
+        for _ in range(_MOST_ROUNDS):
+            rows = np.vstack([np.ones(len(clock), np.float32), design[chosen]])
+            problem = Problem([rows], np.append(share * self.duration, integrals[chosen]))
+            weights = problem.maximize(weights).weights
+            inverse = 1 / problem.rates(weights)
+            weighted = rows[weights > 0] * inverse**2
+            cross, gram = np.float64(design @ weighted.T), np.float64(rows[weights > 0] @ weighted.T)
+            total = squares @ inverse**2
+            variance = total - np.sum(cross @ np.linalg.pinv(gram, 1e-10, hermitian=True) * cross, 1)
+            z = (design @ inverse - integrals) / np.sqrt(np.maximum(variance, 1e-4 * total) + 1e-300)
+            z[chosen] = 0
+            best = z.reshape(-1, each).argmax(1) + each * np.arange(len(self.sources))
+            entering = [atom for atom in best[np.argsort(-z[best])[:_A_ROUND]] if z[atom] > _LEAST_Z]
+            if not entering:
+                break
+            chosen, weights = np.append(chosen, entering), np.pad(weights, (0, len(entering)))
+        return list(dict.fromkeys((chosen[weights[1:] > 0] // each).tolist()))

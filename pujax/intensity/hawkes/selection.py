@@ -1,0 +1,331 @@
+"""For one type of event, choose the background and each source's kernel, by estimated held-out likelihood.
+
+    score = log-likelihood − the costs of the shapes and curves in use
+
+One part is chosen at a time. Every option is tried on a quadratic model of the likelihood, which costs nothing in
+events, and with all other weights free. The best are then fitted exactly. A slow kernel and a changing background
+explain the same things, so each option for the background is also tried with the slow part of the kernels gone.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pujax.intensity.hawkes import shapes
+from pujax.intensity.hawkes.background import Curve, Term, broken_line
+from pujax.intensity.hawkes.bank import Bank
+from pujax.intensity.hawkes.shapes import Shape
+from pujax.intensity.hawkes.solver import Problem, Quadratic
+
+Z = 1.96
+_MOST_SWEEPS, _MOST_MOVES, _MOST_TRIALS = 3, 4, 3
+_WORTH_A_MOVE = 0.1  # nats
+_HOPELESS = 15.0  # nats behind, at which a still shorter reach is not tried
+_SHORT = 1 / 8  # of a curve's knot spacing: kernels faster than this do not compete with it
+_OWN_SHAPE_COST = 2.0  # nats, for a pair to leave the shape that the others share
+_DOUBT = 1.0  # nats of an option's shortfall that the interval forgives, since costs are only estimates
+_SAFE_START = 0.02  # of the mean rate, which a start gives the background so that no event is impossible
+
+
+class Menu(NamedTuple):
+    """What kernels are made of."""
+
+    bank: Bank
+    exponents: int  # of the marks
+    learned: bool  # or the user gave the decays
+    entry_cost: float  # nats that a source must gain to excite at all; 0 keeps it in
+    shared: Shape | None = None
+
+
+class Link(NamedTuple):
+    """A source's kernel as it stands."""
+
+    shape: Shape
+    weights: np.ndarray
+    design: np.ndarray  # its functions at the events
+    integrals: np.ndarray
+
+    @property
+    def mixture(self) -> np.ndarray:
+        return self.weights @ self.shape.mixtures
+
+    def only(self, kept: np.ndarray) -> "Link":
+        if kept.all():
+            return self
+        return Link(self.shape.only(kept), self.weights[kept], self.design[kept], self.integrals[kept])
+
+
+class Option(NamedTuple):
+    """One choice, as the quadratic model sees it."""
+
+    score: float
+    weights: np.ndarray
+    columns: np.ndarray  # of the model's least squares
+    offspring: np.ndarray  # the expected count of excited events, for a unit of each weight
+    choice: Any
+    tangents: tuple[np.ndarray, np.ndarray] | None = None  # more columns, which are free in sign, and their offspring
+
+    def count(self) -> tuple[float, float]:
+        """The expected number of excited events, and its standard error."""
+        columns, offspring = self.columns[:, self.weights > 0], self.offspring[self.weights > 0]
+        if self.tangents:
+            columns, offspring = np.hstack([columns, self.tangents[0]]), np.append(offspring, self.tangents[1])
+        norms = np.linalg.norm(columns, axis=0) + 1e-300
+        error = np.linalg.norm(np.linalg.lstsq((columns / norms).T, offspring / norms, rcond=1e-6)[0])
+        return float(self.weights @ self.offspring), float(error)
+
+
+@dataclasses.dataclass(eq=False)
+class Search:
+    menu: Menu
+    terms: list[Term]  # the cycles, then the trend
+    watched: np.ndarray  # the time in each of the lattice's cells
+    atoms: Mapping[int, tuple[np.ndarray, np.ndarray]]  # by source: every atom's sum at the events, and its integral
+    dispersion: float  # how many times tied events repeat the evidence
+    links: dict[int, Link] = dataclasses.field(default_factory=dict)
+    value: float = -np.inf
+    margins: dict[Any, np.ndarray] = dataclasses.field(default_factory=dict)  # how far each choice could move the count
+
+    @property
+    def events(self) -> int:
+        return len(self.terms[-1].places[0])
+
+    @functools.cached_property
+    def usual_gap(self) -> float:
+        return float(self.watched.sum() / self.events)
+
+    @property
+    def offspring(self) -> float:
+        return sum(float(link.weights @ link.integrals) for link in self.links.values())
+
+    @property
+    def score(self) -> float:
+        return self.value / self.dispersion - self._cost(self.links) - sum(term.curve.cost for term in self.terms)
+
+    def run(self, varying: list[Term]) -> None:
+        self._start()
+        settled = False
+        for _ in range(_MOST_SWEEPS):
+            moved = [self._repeat(functools.partial(self._move_term, term)) for term in varying]
+            if settled and not any(moved):
+                break
+            moved = [self._repeat(functools.partial(self._move_link, source)) for source in self._choosable()]
+            settled = True
+            if not any(moved) and len(varying) < 2:
+                break
+
+    def margin(self) -> np.ndarray:
+        """How far below and above `offspring` its 95% interval reaches."""
+        # With no kernel, what could have gone unseen is taken to be one that lasts a mean gap, whose variance is 2n.
+        unseen = [0, Z * np.sqrt(2 * self.events * self.dispersion) * (not self.links)]
+        return np.max([unseen, *self.margins.values()], 0)
+
+    def _choosable(self) -> list[int]:
+        return list(self.atoms) if self.menu.entry_cost else []
+
+    def _start(self) -> None:
+        shape = shapes.exponentials(self.menu.bank, self.menu.exponents)
+        if self.menu.learned:  # alternate decays span all time scales well enough to start from
+            octaves = np.rint(np.log2(shape.delays / shape.delays.min()))
+            shape = shape.only(octaves % (2 if len(self.atoms) < 3 else 4) == 0)
+        links = {source: self._link(source, shape, np.zeros(len(shape.costs))) for source in self.atoms}
+        trend = self.terms[-1]
+        problem = self._problem(trend, trend.curve.basis, links)
+        fit = problem.maximize()
+        self._adopt(trend, trend.curve, links, fit.weights, fit.value)
+        start = Option(self.score, fit.weights, fit.quadratic.root, np.append(0, problem.integrals[1:]), None)
+        self.margins["kernel"] = self._margin([start])
+
+    def _repeat(self, move: Callable[[], bool]) -> bool:
+        moves = 0
+        while moves < _MOST_MOVES and move():
+            moves += 1
+        return moves > 0
+
+    def _move_term(self, term: Term) -> bool:
+        knots = len(term.values)
+        problem = self._problem(term, np.eye(knots), self.links)
+        model = problem.quadratic(np.concatenate([term.values, *(link.weights for link in self.links.values())]))
+        delays = np.concatenate([[], *(link.shape.delays for link in self.links.values())])
+        rest = sum(other.curve.cost for other in self.terms if other is not term)
+
+        def option(curve: Curve, kept: np.ndarray) -> Option:
+            size = curve.basis.shape[1]
+            columns = np.hstack([model.root[:, :knots] @ curve.basis, model.root[:, knots:] * kept])
+            weights, value = model.best(columns)
+            cost = curve.cost + rest + self._cost(_reweighted(self.links, weights[size:]))
+            offspring = np.append(np.zeros(size), problem.integrals[knots:])
+            return Option(value / self.dispersion - cost, weights, columns, offspring, (curve, kept))
+
+        def variants(curve: Curve) -> list[Option]:
+            short = delays < _SHORT * term.length / max(curve.basis.shape[1], 16)
+            return [option(curve, kept) for kept in (delays >= 0, short)[: 2 - short.all()]]
+
+        options = [each for curve in term.curves() for each in variants(curve)]
+        if max(each.score for each in options if each.choice[0].cost) > self.score - _HOPELESS / 3:
+            fine = variants(Curve(np.eye(knots), 0.0))[-1].weights[:knots]
+            options += variants(broken_line(fine, model.root[:, :knots].T @ model.root[:, :knots] / self.dispersion))
+        if not term.is_flat:
+            options.append(option(term.curve, delays >= 0))
+
+        def fitted(chosen: Option) -> bool:
+            curve, kept = chosen.choice
+            size = curve.basis.shape[1]
+            links = _reweighted(self.links, np.where(kept, chosen.weights[size:], -1))
+            links = {source: link.only(link.weights >= 0) for source, link in links.items()}
+            return self._try(term, curve, chosen.weights[:size], links, forced=term.is_flat and not term.optional)
+
+        return self._move(term, options, fitted, forced=term.is_flat and not term.optional)
+
+    def _move_link(self, source: int) -> bool:
+        term, (design, integrals) = max(reversed(self.terms), key=lambda term: len(term.weights)), self.atoms[source]
+        others = {other: _merged(link) for other, link in self.links.items() if other != source}
+        own = self.links[source].mixture if source in self.links else np.zeros(len(integrals))
+        everything = Link(shapes.exponentials(self.menu.bank, self.menu.exponents), own, design, integrals)
+        problem = self._problem(term, term.curve.basis, others | {source: everything})
+        model = problem.quadratic(np.concatenate([term.weights, np.ones(len(others)), own]))
+        size, fixed = len(term.weights), len(term.weights) + len(others)
+        rest = sum(term.curve.cost for term in self.terms) + self._cost({other: self.links[other] for other in others})
+        marks = own.reshape(self.menu.exponents, -1).sum(1) if own.any() else np.eye(self.menu.exponents)[0]
+
+        def option(shape: Shape) -> Option:
+            columns = np.hstack([model.root[:, :fixed], model.root[:, fixed:] @ shape.mixtures.T])
+            weights, value = model.best(columns)
+            offspring = np.concatenate([np.zeros(size), problem.integrals[size:fixed], shape.mixtures @ integrals])
+            score = value / self.dispersion - rest - self._shape_cost(shape, weights[fixed:])
+            if shape.tangents is None:
+                return Option(score, weights, columns, offspring, shape)
+            turns = np.kron(np.pad(weights[fixed:], (0, self.menu.exponents - len(shape.costs))), shape.tangents)
+            tangents = model.root[:, fixed:] @ turns.T, turns @ integrals
+            return Option(score, weights, columns, offspring, shape, tangents)
+
+        options = list(self._kernels(option, functools.partial(_gain, model, fixed), marks))
+        if source in self.links:
+            options.append(option(self.links[source].shape))
+
+        def fitted(chosen: Option) -> bool:
+            scales = dict(zip(others, chosen.weights[size:fixed], strict=True))
+            links = {other: link._replace(weights=np.array([scales[other]])) for other, link in others.items()}
+            links[source] = self._link(source, chosen.choice, chosen.weights[fixed:])
+            return self._try(term, term.curve, chosen.weights[:size], links, merged=set(others))
+
+        self.margins.pop("kernel", None)
+        return self._move(source, options, fitted)
+
+    def _kernels(
+        self, option: Callable[[Shape], Option], gain: Callable[..., Any], marks: np.ndarray
+    ) -> Iterator[Option]:
+        bank, exponents, learned, _, shared = self.menu
+        falling = shapes.exponentials(bank, exponents)
+        yield option(falling.only(falling.delays < 0))
+        if shared:
+            yield option(shared)
+        if not learned:
+            yield option(falling)
+            return
+        for scaled in (False, True)[: 1 + (exponents > 1)]:
+            profile = marks if scaled else np.eye(exponents)[0]
+            yield from map(option, shapes.parametric(bank, gain(profile), exponents, scaled))
+            for shape in shapes.free_forms(bank, exponents, scaled):
+                best = -np.inf
+                while len(shape.costs):
+                    yield (found := option(shape))
+                    used, best = found.weights[-len(shape.costs) :] > 0, max(best, found.score)
+                    if not used.any() or found.score < best - _HOPELESS:
+                        break
+                    shape = shape.only(shape.delays < 0.99 * shape.delays[used].max())
+
+    def _move(self, part: Any, options: list[Option], fitted: Callable[[Option], bool], forced: bool = False) -> bool:
+        """Take the first of the best options that an exact fit confirms. If none, the rest say how sure the count is."""
+        options = sorted(options, key=lambda option: -option.score)
+        better = [option for option in options if forced or option.score > self.score + _WORTH_A_MOVE]
+        self.margins[part] = self._margin(options[len(better) :] or options[:1])
+        return any(map(fitted, better[:_MOST_TRIALS]))
+
+    def _margin(self, options: list[Option]) -> np.ndarray:
+        """The profile likelihood's interval, taken over all the options, about the present count."""
+        margin = np.zeros(2)
+        for option in options:
+            if (room := Z**2 - 2 * max(self.score - option.score - _DOUBT, 0)) > 0:
+                count, error = option.count()
+                shift = np.array([-1, 1]) * (count - self.offspring)
+                margin = np.maximum(margin, shift + error * np.sqrt(room * self.dispersion))
+        return margin
+
+    def _try(
+        self,
+        term: Term,
+        curve: Curve,
+        weights: np.ndarray,
+        links: dict[int, Link],
+        merged: set[int] | None = None,
+        forced: bool = False,
+    ) -> bool:
+        problem = self._problem(term, curve.basis, links)
+        least = _SAFE_START * self.events / problem.integrals[: len(weights)].sum()
+        fit = problem.maximize(np.concatenate([np.maximum(weights, least), *(x.weights for x in links.values())]))
+        links = _reweighted(links, fit.weights[len(weights) :])
+        for source in merged or ():
+            links[source] = self.links[source]._replace(weights=self.links[source].weights * links[source].weights)
+        curves = curve.cost + sum(other.curve.cost for other in self.terms if other is not term)
+        if not forced and fit.value / self.dispersion - self._cost(links) - curves < self.score + _WORTH_A_MOVE / 2:
+            return False
+        every = np.concatenate([fit.weights[: len(weights)], *(link.weights for link in links.values())])
+        self._adopt(term, curve, links, every, fit.value)
+        return True
+
+    def _adopt(self, term: Term, curve: Curve, links: dict[int, Link], weights: np.ndarray, value: float) -> None:
+        size = curve.basis.shape[1]
+        # A background of exactly zero would leave the other terms nothing to be fitted to.
+        term.curve, term.weights, self.value = curve, np.maximum(weights[:size], 1e-9 * term.weights.max()), value
+        links = _reweighted(links, weights[size:])
+        self.links = {source: link.only(link.weights > 0) for source, link in links.items() if link.weights.any()}
+
+    def _link(self, source: int, shape: Shape, weights: np.ndarray) -> Link:
+        design, integrals = self.atoms[source]
+        if not np.array_equal(shape.mixtures, np.eye(len(design))):
+            design = np.float32(shape.mixtures) @ design
+        return Link(shape, weights, design, shape.mixtures @ integrals)
+
+    def _problem(self, term: Term, basis: np.ndarray, links: Mapping[int, Link]) -> Problem:
+        """For one term's weights, given the other terms, and for the links' weights."""
+        at_events, cells = np.ones(1), self.watched
+        for at, over in (other.factors() for other in self.terms if other is not term):
+            at_events, cells = at_events * at, cells * over
+        designs, integrals = [link.design for link in links.values()], [link.integrals for link in links.values()]
+        if basis.shape[1] == 1:
+            level = np.broadcast_to(at_events.astype(np.float32), (1, self.events))
+            return Problem([level, *designs], np.concatenate([[cells.sum()], *integrals]))
+        sparse = term.interpolation[0].copy()
+        sparse.data *= np.repeat(at_events, 2) if len(at_events) > 1 else at_events
+        return Problem(designs, np.concatenate([cells @ term.interpolation[1] @ basis, *integrals]), sparse, basis)
+
+    def _cost(self, links: Mapping[int, Link]) -> float:
+        return sum(self._shape_cost(link.shape, link.weights) for link in links.values())
+
+    def _shape_cost(self, shape: Shape, weights: np.ndarray) -> float:
+        own = _OWN_SHAPE_COST * bool(self.menu.shared and shape.name != self.menu.shared.name)
+        return shape.cost(weights, self.usual_gap) + (self.menu.entry_cost + own) * bool(weights.any())
+
+
+def _reweighted(links: Mapping[int, Link], weights: np.ndarray) -> dict[int, Link]:
+    pieces = np.split(weights, np.cumsum([len(link.weights) for link in links.values()]))
+    return {source: link._replace(weights=own) for (source, link), own in zip(links.items(), pieces, strict=False)}
+
+
+def _merged(link: Link) -> Link:
+    """With its functions as one, so that only its strength is free."""
+    design, integral = np.float32(link.weights) @ link.design, link.weights @ link.integrals
+    return Link(link.shape, np.ones(1), design[None], np.array([integral]))
+
+
+def _gain(model: Quadratic, fixed: int, marks: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """What each mixture of atoms would gain alone, scaled by this mixture of the marks' exponents."""
+    others = np.linalg.qr(model.root[:, :fixed])[0]
+    columns = np.tensordot(model.root[:, fixed:].reshape(len(model.root), len(marks), -1), marks, (1, 0))
+    columns -= others @ (others.T @ columns)
+    pull, gram = model.target @ columns, columns.T @ columns
+    return lambda rows: (rows @ pull).clip(0) ** 2 / (2 * np.sum(rows @ gram * rows, 1) + 1e-300)

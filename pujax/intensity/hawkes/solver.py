@@ -1,0 +1,137 @@
+"""Maximise Σᵢ log(θ·xᵢ) − θ·c over θ ≥ 0: the log-likelihood of a rate that is a positive mixture of known functions.
+
+Mirror descent under entropy, θ ← θ·(Σᵢ xᵢ/λᵢ)/c, keeps θ positive and finds its scale from any start. Newton's steps,
+each a non-negative least squares, then finish in a few passes and leave exact zeros (Wang, 2007).
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+from scipy.optimize import nnls
+
+_MIRROR_STEPS = 4
+_MOST_STEPS, _MOST_HALVINGS = 60, 30
+_CONVERGED = 1e-3  # nats that another step would gain
+_SURE_STEP = 0.02  # nats, below which a step is taken on trust: float32 sums could not confirm it
+_RIDGE = 1e-7  # of the curvature's diagonal; neighbouring atoms are alike to within float32's rounding
+_CHUNK_VALUES = 2**18  # of the design at a time, to stay in cache
+
+
+class Quadratic(NamedTuple):
+    """The log-likelihood near a point, as peak − ½‖root·θ − target‖²."""
+
+    root: np.ndarray
+    target: np.ndarray
+    peak: float
+
+    @classmethod
+    def around(cls, weights: np.ndarray, value: float, gradient: np.ndarray, curvature: np.ndarray) -> Self:
+        scale, ridge = np.sqrt(np.diag(curvature)), _RIDGE
+        scaled = curvature / scale / scale[:, None]
+        while (found := scipy.linalg.lapack.dpotrf(scaled + ridge * np.eye(len(scale))))[1]:
+            if (ridge := 10 * ridge) > 1:
+                raise FloatingPointError("the likelihood's curvature is not finite")
+        pull = scipy.linalg.solve_triangular(found[0], gradient / scale, trans="T", check_finite=False)
+        root = found[0] * scale
+        return cls(root, root @ weights + pull, value + pull @ pull / 2)
+
+    def best(self, columns: np.ndarray) -> tuple[np.ndarray, float]:
+        """The best positive mixture of `columns`, which are `root` times some directions; and its value."""
+        norms = np.linalg.norm(columns, axis=0) + 1e-300
+        weights, distance = nnls(columns / norms, self.target, maxiter=50 * len(norms))
+        return weights / norms, self.peak - distance**2 / 2
+
+
+class Fit(NamedTuple):
+    weights: np.ndarray
+    value: float
+    quadratic: Quadratic
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+    """The functions at the events are the columns of `sparse`·`basis`, if any, and then the rows of each `dense`."""
+
+    dense: Sequence[np.ndarray]  # float32
+    integrals: np.ndarray
+    sparse: scipy.sparse.csr_array | None = None
+    basis: np.ndarray = dataclasses.field(default_factory=lambda: np.empty((0, 0)))
+
+    @property
+    def events(self) -> int:
+        return self.dense[0].shape[1] if self.sparse is None else self.sparse.shape[0]
+
+    def rates(self, weights: np.ndarray) -> np.ndarray:
+        first, *rest = np.split(weights, np.cumsum([self.basis.shape[1], *map(len, self.dense)])[:-1])
+        rates = (
+            np.zeros(self.events, np.float32) if self.sparse is None else self.sparse @ np.float32(self.basis @ first)
+        )
+        for own, rows in zip(rest, self.dense, strict=True):
+            if len(own):
+                rates += np.float32(own[0]) * rows[0] if len(own) == 1 else np.float32(own) @ rows
+        return rates
+
+    def value(self, weights: np.ndarray, rates: np.ndarray) -> float:
+        return float(np.log(rates).sum(dtype=float) - weights @ self.integrals) if rates.min() > 0 else -np.inf
+
+    def mirror_step(self, weights: np.ndarray) -> np.ndarray:
+        inverse = 1 / self.rates(weights)
+        first = [] if self.sparse is None else [inverse @ self.sparse @ self.basis]
+        return weights * np.concatenate([*first, *(rows @ inverse for rows in self.dense)]) / (self.integrals + 1e-300)
+
+    def quadratic(self, weights: np.ndarray, rates: np.ndarray | None = None) -> Quadratic:
+        rates = self.rates(weights) if rates is None else rates
+        edges, knots = np.cumsum([0, *map(len, self.dense)]), len(self.basis)
+        sums, products = np.zeros(knots + edges[-1]), np.zeros((knots + edges[-1],) * 2)
+        step = max(_CHUNK_VALUES // max(edges[-1], 8), 2**11)
+        for events in (slice(start, start + step) for start in range(0, len(rates), step)):
+            inverse = 1 / rates[events]
+            scaled = np.empty((edges[-1], len(inverse)), np.float32)
+            for rows, first in zip(self.dense, edges, strict=False):
+                np.multiply(rows[:, events], inverse, out=scaled[first : first + len(rows)])
+            sums[knots:] += scaled.sum(1)
+            products[knots:, knots:] += scaled @ scaled.T
+            if self.sparse is not None:
+                part = self.sparse[events]
+                part.data *= np.repeat(inverse, np.diff(part.indptr))
+                sums[:knots] += part.sum(0)
+                products[:knots, :knots] += (part.T @ part).toarray()
+                products[:knots, knots:] += part.T @ scaled.T
+        if self.sparse is not None:
+            products[knots:, :knots] = products[:knots, knots:].T
+            change = scipy.linalg.block_diag(self.basis, np.eye(edges[-1]))
+            sums, products = sums @ change, change.T @ products @ change
+        # A function that meets no event has no curvature. Give it the least that it could have at a maximum.
+        least = np.where(self.integrals > 0, self.integrals**2 / len(rates), 1)
+        np.fill_diagonal(products, np.maximum(np.diag(products), least))
+        return Quadratic.around(weights, self.value(weights, rates), sums - self.integrals, products)
+
+    def maximize(self, weights: np.ndarray | None = None) -> Fit:
+        """From `weights`, which must give every event a positive rate. By default the first function has half."""
+        if weights is None:
+            shares = np.append(1, np.full(len(self.integrals) - 1, 1 / max(len(self.integrals) - 1, 1)))
+            weights = self.events / 2 * shares / np.where(self.integrals > 0, self.integrals, np.inf)
+            for _ in range(_MIRROR_STEPS):
+                weights = self.mirror_step(weights)
+        rates = self.rates(weights)
+        value = self.value(weights, rates)
+        for _ in range(_MOST_STEPS):
+            quadratic = self.quadratic(weights, rates)
+            goal, promised = quadratic.best(quadratic.root)
+            gain = promised - value
+            for size in 0.5 ** np.arange(_MOST_HALVINGS):
+                trial = weights + size * (goal - weights) if size < 1 else goal
+                trial_rates = self.rates(trial)
+                reached = self.value(trial, trial_rates)
+                if reached > value + size * gain / 4 or (gain < _SURE_STEP and reached > value - 1):
+                    weights, rates, value = trial, trial_rates, reached
+                    break
+            else:
+                break
+            if gain < _CONVERGED:
+                break
+        return Fit(weights, value, quadratic)
