@@ -7,6 +7,7 @@ from typer import Option
 
 from pujax.cli import cache
 from pujax.cli.classify_commands import fit, predict, rank
+from pujax.cli.hawkes import hawkes
 from pujax.cli.intensity import intensity
 from pujax.cli.options import Key, plain_errors
 
@@ -28,5 +29,5 @@ def demo(seeds: Annotated[int, Option(min=1, help="Independent runs to train.")]
     run(seeds, key)
 
 
-for command in fit, rank, predict, intensity:
+for command in fit, rank, predict, intensity, hawkes:
     app.command()(command)

@@ -1,4 +1,4 @@
-"""The input of `pujax intensity`: the events, their window and their covariates."""
+"""The input of `pujax intensity` and `pujax hawkes`: the events, their window and their covariates."""
 
 import re
 import zoneinfo
@@ -44,7 +44,15 @@ class Read(NamedTuple):
     missing: int
 
 
-def read(source: Source, events: Events) -> Read:
+class Rows(NamedTuple):
+    table: pd.DataFrame
+    whole: pd.DataFrame  # with no blank cell
+    window: Any
+    dates: list[str]
+
+
+def rows(source: Source, events: Events) -> Rows:
+    """The columns in use, wherever the events fall."""
     columns, windows, polygon = events.columns, events.windows, events.polygon
     window = _polygon(polygon) if polygon and not windows else [ends(text, "--window") for text in windows]
     if (polygon and windows) or len(columns) != (2 if polygon else len(windows)):
@@ -65,7 +73,11 @@ def read(source: Source, events: Events) -> Read:
     blank = table.isna()
     for name in blank.columns[blank.any()] if not events.drop_missing else ():
         _refuse(blank[name], f"have no {name!r}", "--drop-missing")
-    whole = table[~blank.any(axis=1)]
+    return Rows(table, table[~blank.any(axis=1)], window, dates)
+
+
+def read(source: Source, events: Events) -> Read:
+    (table, whole, window, dates), columns = rows(source, events), events.columns
     region = Window.around(whole[columns], window, events.per or "D", events.geographic)
     inside = pd.Series(region.contains(region.columns("events", whole[columns])), whole.index)
     if not events.drop_outside:
@@ -153,15 +165,15 @@ def _groups_before_dropping(table: pd.DataFrame, group: str, by: str | None) -> 
     if by is None:
         return groups_watched(table[group].to_numpy(str)).number
     return {
-        level: groups_watched(rows.to_numpy(str), table[group].nunique()).number
-        for level, rows in table.groupby(by)[group]
+        level: groups_watched(own.to_numpy(str), table[group].nunique()).number
+        for level, own in table.groupby(by)[group]
     }
 
 
 def _refuse(bad: pd.Series, reason: str, option: str) -> None:
     if bad.any():
-        rows = ", ".join(str(row + 1) for row in bad.index[bad][:5]) + ", …" * int(bad.sum() > 5)
-        raise ValueError(f"{bad.sum():,} of {len(bad):,} events {reason}: data rows {rows}; {option} leaves them out")
+        first = ", ".join(str(row + 1) for row in bad.index[bad][:5]) + ", …" * int(bad.sum() > 5)
+        raise ValueError(f"{bad.sum():,} of {len(bad):,} events {reason}: data rows {first}; {option} leaves them out")
 
 
 def _polygon(path: Path) -> Any:

@@ -10,11 +10,11 @@ from typer import Option
 from pujax.cli.options import Json, Key, Source, check_outputs, check_plot, plain_errors, reads_table, report
 
 
-def _events(*names: str, help: str) -> Any:
+def events_option(*names: str, help: str) -> Any:
     return Option(*names, help=help, rich_help_panel="The events")
 
 
-def _model(*names: str, help: str) -> Any:
+def model_option(*names: str, help: str) -> Any:
     return Option(*names, help=help, rich_help_panel="The model")
 
 
@@ -28,32 +28,50 @@ def intensity(
         list[str] | None, Option(help="What was watched, for each column: 0..40, or two ISO dates.")
     ] = None,
     polygon: Annotated[Path | None, Option(help="Or a WKT or GeoJSON file, for two columns.")] = None,
-    group: Annotated[str | None, _events(help="The column that names each event's game, trial or day.")] = None,
-    exposure: Annotated[float | None, _events(help="How many of those were watched, empty ones included.")] = None,
-    weight: Annotated[str | None, _events(help="The column of what each row counts for.")] = None,
-    per: Annotated[str | None, _events(help="The unit of a rate over dates: W, D (the default), h, min or s.")] = None,
-    zone: Annotated[str | None, _events(help="The time zone whose clock cycles follow, such as Europe/London.")] = None,
+    group: Annotated[str | None, events_option(help="The column that names each event's game, trial or day.")] = None,
+    exposure: Annotated[
+        float | None, events_option(help="How many of those were watched, empty ones included.")
+    ] = None,
+    weight: Annotated[str | None, events_option(help="The column of what each row counts for.")] = None,
+    per: Annotated[
+        str | None, events_option(help="The unit of a rate over dates: W, D (the default), h, min or s.")
+    ] = None,
+    zone: Annotated[
+        str | None, events_option(help="The time zone whose clock cycles follow, such as Europe/London.")
+    ] = None,
     rounding: Annotated[
-        list[str] | None, _events(help="For each column: down, nearest, up or none; or down:0.5.")
+        list[str] | None, events_option(help="For each column: down, nearest, up or none; or down:0.5.")
     ] = None,
     geographic: Annotated[
-        bool | None, _events("--geographic/--planar", help="Longitude and latitude, per km².")
+        bool | None, events_option("--geographic/--planar", help="Longitude and latitude, per km².")
     ] = None,
-    drop_outside: Annotated[bool, _events("--drop-outside", help="Leave out events beyond the window.")] = False,
-    drop_missing: Annotated[bool, _events("--drop-missing", help="Leave out rows with a blank cell in use.")] = False,
-    covariate: Annotated[list[str] | None, _model(help="NAME=FILE: a GeoTIFF, .npz or table. Repeatable.")] = None,
-    curved: Annotated[list[str] | None, _model(help="A covariate whose effect is a smooth curve. Repeatable.")] = None,
-    categorical: Annotated[list[str] | None, _model(help="A covariate whose numbers are codes. Repeatable.")] = None,
-    smooth: Annotated[bool, _model(help="With no smooth trend, it is a plain Poisson regression.")] = True,
-    period: Annotated[list[str] | None, _model(help="A cycle: its length, or D, W or Y; or none. Repeatable.")] = None,
-    by: Annotated[str | None, _model(help="The column whose levels each get a rate, and are compared.")] = None,
+    drop_outside: Annotated[bool, events_option("--drop-outside", help="Leave out events beyond the window.")] = False,
+    drop_missing: Annotated[
+        bool, events_option("--drop-missing", help="Leave out rows with a blank cell in use.")
+    ] = False,
+    covariate: Annotated[
+        list[str] | None, model_option(help="NAME=FILE: a GeoTIFF, .npz or table. Repeatable.")
+    ] = None,
+    curved: Annotated[
+        list[str] | None, model_option(help="A covariate whose effect is a smooth curve. Repeatable.")
+    ] = None,
+    categorical: Annotated[
+        list[str] | None, model_option(help="A covariate whose numbers are codes. Repeatable.")
+    ] = None,
+    smooth: Annotated[bool, model_option(help="With no smooth trend, it is a plain Poisson regression.")] = True,
+    period: Annotated[
+        list[str] | None, model_option(help="A cycle: its length, or D, W or Y; or none. Repeatable.")
+    ] = None,
+    by: Annotated[str | None, model_option(help="The column whose levels each get a rate, and are compared.")] = None,
     versus: Annotated[
-        str | None, _model(help="The level that others are compared with. By default the commonest.")
+        str | None, model_option(help="The level that others are compared with. By default the commonest.")
     ] = None,
     blocks: Annotated[
-        int | None, _model(help="For events that cluster: blocks an axis, larger than a cluster.")
+        int | None, model_option(help="For events that cluster: blocks an axis, larger than a cluster.")
     ] = None,
-    bins: Annotated[int | None, _model(help="Cells an axis. By default the resolution follows the events.")] = None,
+    bins: Annotated[
+        int | None, model_option(help="Cells an axis. By default the resolution follows the events.")
+    ] = None,
     forecast: Annotated[str | None, Option(help="A stretch beyond the window, such as 40..50, to forecast.")] = None,
     plot: Annotated[Path | None, Option(help="The picture to write. By default, --out with .png.")] = None,
     save: Annotated[Path | None, Option(help="A file to keep the fit in, for pujax.load.")] = None,
@@ -63,10 +81,7 @@ def intensity(
 ) -> None:
     """Estimate the rate of the events in a table, with a band and a picture."""
     if plot is None and len(column) < 3:
-        if importlib.util.find_spec("matplotlib"):
-            plot = out.with_suffix(".png")
-        else:
-            typer.echo('No picture, because matplotlib is missing: pip install ".[plots]"', err=True)
+        plot = picture_beside(out)
     if plot and len(column) > 2:
         raise ValueError("only one or two columns can be plotted")
     if versus and not by:
@@ -93,6 +108,13 @@ def intensity(
     }
     outputs = rates.Outputs(out, plot, save, events.ends(forecast, "--forecast") if forecast else None, versus)
     report(*rates.run(source, chosen, files, outputs, options), as_json)
+
+
+def picture_beside(out: Path) -> Path | None:
+    if importlib.util.find_spec("matplotlib"):
+        return out.with_suffix(".png")
+    typer.echo('No picture, because matplotlib is missing: pip install ".[plots]"', err=True)
+    return None
 
 
 def _named_file(text: str) -> tuple[str, Path]:

@@ -14,6 +14,7 @@ from pujax.cli.writing import save_figure, with_columns, write_csv
 from pujax.intensity import Intensities, Intensity
 from pujax.intensity.cycles import described
 from pujax.intensity.dispersion import NOTABLE
+from pujax.intensity.forecasting import Forecast
 
 
 class Outputs(NamedTuple):
@@ -39,7 +40,9 @@ def run(
     given = {name: value for name, value in options.items() if value is not None}
     result = pujax.fit_intensity(**read.arguments | given, covariates=covariates)
     rates = dict(result) if chosen.by else {None: result}
-    summaries = {level: _summary(rate, outputs.forecast, options["key"]) for level, rate in rates.items()}
+    summaries = {
+        level: _summary(rate, chosen.columns, outputs.forecast, options["key"]) for level, rate in rates.items()
+    }
 
     write_csv(outputs.table, _tables(result, chosen, versus))
     if outputs.fit:
@@ -83,11 +86,15 @@ def _tables(result: Intensity | Intensities, chosen: events.Events, versus: Any)
     return [pd.concat(tables)]
 
 
-def _summary(rate: Intensity, stretch: tuple[Any, Any] | None, key: int) -> Summary:
+def _summary(rate: Intensity, columns: list[str], stretch: tuple[Any, Any] | None, key: int) -> Summary:
+    peak, place = rate.peak
+    at = {name: _coordinate(x, span) for name, x, span in zip(columns, place, rate.window.span, strict=True)}
     facts: dict[str, Any] = {
         "exposure": rate.exposure,
         "integral": rate.integral(),
-        "peak": float(rate.values[rate.cells[0] > 0].max()),
+        "peak": peak,
+        "peak_at": at,
+        "unit": rate.unit(columns),
         "per": rate.window.per,
         "grid": rate.grid.shape,
         "periods": rate.periods,
@@ -97,8 +104,9 @@ def _summary(rate: Intensity, stretch: tuple[Any, Any] | None, key: int) -> Summ
         "notes": rate.notes,
     }
     lines = [
-        f"Rate      {facts['integral']:,.6g} in the whole window, at exposure {rate.exposure:g}",
-        f"Peak      {facts['peak']:.4g} {facts['per']}".rstrip(),
+        f"Rate      {facts['integral']:,.6g} events in the whole window"
+        + f", in each of {rate.exposure:g} realisations" * (rate.exposure != 1),
+        f"Peak      {peak:.4g} events {facts['unit']}, at {', '.join(f'{name} {x}' for name, x in at.items())}",
     ]
     for name in rate.periods:
         factor = rate.term(name).factor
@@ -113,6 +121,17 @@ def _summary(rate: Intensity, stretch: tuple[Any, Any] | None, key: int) -> Summ
     if stretch:
         forecast = rate.forecast(stretch, key=key)
         facts["forecast"] = forecast._asdict()
-        interval = f"95%: {forecast.low:,.0f} to {forecast.high:,.0f}"
-        lines.append(f"Forecast  {forecast.mean:,.1f} ({interval}) from {stretch[0]} up to {stretch[1]}")
+        lines.append(forecast_line(forecast, stretch))
     return facts, lines
+
+
+def forecast_line(forecast: Forecast, stretch: tuple[Any, Any]) -> str:
+    interval = f"95%: {forecast.low:,.0f} to {forecast.high:,.0f}"
+    return f"Forecast  {forecast.mean:,.1f} events ({interval}) from {stretch[0]} up to {stretch[1]}"
+
+
+def _coordinate(x: Any, span: float) -> str | float:
+    """To the second, or to a ten-thousandth of the window."""
+    if isinstance(x, pd.Timestamp):
+        return x.isoformat(" ", "seconds")
+    return round(float(x), 4 - int(np.floor(np.log10(span))))

@@ -99,6 +99,18 @@ class Intensity:
         return self.window.cells(self.grid)
 
     @property
+    def peak(self) -> tuple[float, tuple[Any, ...]]:
+        """The highest rate at `points`, and its place: a number or a date for each axis."""
+        cell = np.where(self.cells[0] > 0, self.values, -1).argmax()
+        place = pd.DataFrame(self.window.from_unit(self.cells[1][:, [cell]]))
+        return float(self.values.flat[cell]), next(place.itertuples(index=False, name=None))
+
+    def unit(self, names: Any = ()) -> str:
+        """What the rate is in, such as "per day". `names` are those of the events' columns."""
+        each = "" if self.exposure == 1 else " per unit of exposure" if self.exposure is None else " per realisation"
+        return self.window.unit(names) + each
+
+    @property
     def periods(self) -> tuple[str | float, ...]:
         return tuple(cycle.period.name for cycle in self.cycles)
 

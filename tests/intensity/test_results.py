@@ -107,7 +107,7 @@ def test_pictures_show_the_numbers(on_a_ring, over_dates):
     main, cycle = plots.overview(rate, events).axes
     np.testing.assert_allclose(main.lines[0].get_ydata(), rate.values)
     np.testing.assert_allclose(cycle.lines[0].get_ydata(), rate.term("D").factor)
-    assert (main.get_ylabel(), cycle.get_xlabel()) == ("rate per day", "daily cycle")
+    assert (main.get_ylabel(), cycle.get_xlabel()) == ("events per day", "time of day")
     events, rate = on_a_ring
     assert plots.intensity(rate, events, ax=Figure().subplots()).collections[0].get_array().max() <= rate.values.max()
     np.testing.assert_allclose(

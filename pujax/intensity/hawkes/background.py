@@ -16,7 +16,8 @@ from pujax.intensity.windows import Window
 _EVENTS_A_KNOT, _TREND_INTERVALS = 40, (4, 512)
 _CYCLE_INTERVALS, _WEEK_INTERVALS = 96, 336  # a quarter of an hour in a day, and half an hour in a week
 _SAMPLES_A_TURN, _SAMPLES = 256, (2**13, 2**21)  # for integrals
-_CURVE_COST = 2.0  # nats for being anything but flat, since the best of several smoothnesses is taken
+_CURVE_COST = 3.0  # nats for being anything but flat, since the best of several smoothnesses is taken
+_SPLINE_COST = 1.5  # nats a weight. At Akaike's 1, splines took up the tails of power laws, since they see ahead
 _KNOT_COST = 4.0  # nats for a knot whose place was chosen too
 _RECENT = 1 / 8  # of the window, whose mean trend is carried beyond it
 
@@ -120,7 +121,7 @@ class Term:
                 distance = x * intervals - (np.arange(intervals) if self.period else np.arange(-1, intervals + 2))
                 distance = np.abs((distance + intervals / 2) % intervals - intervals / 2 if self.period else distance)
                 basis = ((2 - distance).clip(0) ** 3 - 4 * (1 - distance).clip(0) ** 3) / 6
-                yield Curve(basis, _CURVE_COST + basis.shape[1] - 1)
+                yield Curve(basis, _CURVE_COST + _SPLINE_COST * (basis.shape[1] - 1))
 
 
 def broken_line(values: np.ndarray, information: np.ndarray) -> Curve:

@@ -5,17 +5,20 @@ An atom is a density of the lag. Exponentials mix into any kernel that only fall
 
 import dataclasses
 import functools
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import lapack
 
+DECAYS_AN_OCTAVE = 2  # with 1, an exponential between two of them came out 0.005 too strong
 _KNOTS_AN_OCTAVE = 3  # so the narrowest hump's standard deviation is a tenth of its delay
 _FASTEST_GAPS, _FEWEST_GAPS = 0.002, 3  # the share of gaps, and the number, below the shortest time scale
 _FIRST_KNOT = 4  # times the shortest time scale
 _LAST_KNOT_GAPS, _LAST_KNOT_SHARE = 1000, 1 / 8  # at most: in mean gaps, and of the window
 _MOST_OCTAVES = 40
 FORGOTTEN = 40.0  # time scales, after which an exponential is below rounding; further on, denormals would slow products
+_CACHED = 2**15  # events at a time, to stay in cache
 _CHUNK = 2**13  # queries that share an origin, which keeps the ramps' running sums small enough to subtract
 
 
@@ -33,10 +36,15 @@ class Bank:
         rank = min(max(int(_FASTEST_GAPS * len(gaps)), _FEWEST_GAPS), len(gaps) - 1)
         fastest = max(np.partition(gaps, rank)[rank] if len(gaps) else span, step / 4)
         octaves = int(np.clip(np.ceil(np.log2(span / fastest)), 3, _MOST_OCTAVES))
-        delays = span * 2.0 ** np.arange(-octaves, 1)
+        delays = span * 2 ** np.linspace(-octaves, 0, DECAYS_AN_OCTAVE * octaves + 1)
         first, last = _FIRST_KNOT * delays[0], min(_LAST_KNOT_GAPS * usual_gap, _LAST_KNOT_SHARE * span)
         knots = 2 ** np.arange(np.log2(first), np.log2(last), 1 / _KNOTS_AN_OCTAVE)
         return cls(1 / delays, knots if len(knots) > 2 else np.empty(0))
+
+    def rough(self, octaves: int, longest: float = np.inf) -> "Bank":
+        """For a first look: just exponentials, so many octaves apart."""
+        decays = self.decays[DECAYS_AN_OCTAVE :: DECAYS_AN_OCTAVE * octaves]
+        return Bank(decays[: max(1, np.sum(decays * longest > 1))], np.empty(0))
 
     def __len__(self) -> int:
         return len(self.delays)
@@ -51,13 +59,13 @@ class Bank:
         """The lag at which each atom ends."""
         return np.append(FORGOTTEN / self.decays, self.knots[2:])
 
-    def density(self, atom: int, lags: np.ndarray) -> np.ndarray:
+    def density(self, atom: Any, lags: np.ndarray) -> np.ndarray:
         if atom < len(self.decays):
             return self.decays[atom] * np.exp(-self.decays[atom] * lags)
         corners = self.knots[atom - len(self.decays) :][:3]
         return np.interp(lags, corners, [0, 2 / np.ptp(corners), 0])
 
-    def survival(self, atom: int, lags: np.ndarray) -> np.ndarray:
+    def survival(self, atom: Any, lags: np.ndarray) -> np.ndarray:
         """The atom's mass beyond each lag."""
         if atom < len(self.decays):
             return np.exp(-self.decays[atom] * lags)
@@ -93,59 +101,60 @@ class Bank:
         """
         out = np.zeros((len(sizes), len(self), len(at)) if mix is None else (len(mix), len(at)), dtype)
         if len(sources) and len(at):
-            used = np.ones(len(self), bool) if mix is None else mix.any((0, 1))
-            latest = latest_before(sources, at)
-            since = np.where(latest < 0, np.inf, at - sources[latest])
-            steps, short = np.diff(sources), since.astype(dtype)
-            for atom in np.flatnonzero(used[: len(self.decays)]):
-                decay = self.decays[atom]
-                values = _decayed(steps, sizes, decay).astype(dtype, copy=False).take(latest, 1)
-                values *= _fading(short, dtype(decay))
-                values *= dtype(decay)
+            used, count = np.ones(len(self), bool) if mix is None else mix.any((0, 1)), len(self.decays)
+            atoms = np.flatnonzero(used[:count])
+            for atom, values in zip(atoms, _exponentials(self.decays[atoms], sources, sizes, at), strict=True):
                 if mix is None:
-                    out[:, atom] = values
+                    np.multiply(values, self.decays[atom], out=out[:, atom], casting="same_kind")
                 for row in () if mix is None else np.flatnonzero(mix[..., atom].any(1)):
-                    out[row] += mix[row, :, atom].astype(dtype) @ values
-            if len(humps := np.flatnonzero(used[len(self.decays) :])):
-                atoms = slice(len(self.decays) + humps[0], len(self.decays) + humps[-1] + 1)
+                    out[row] += np.dot(self.decays[atom] * mix[row, :, atom], values)
+            if len(humps := np.flatnonzero(used[count:])):
+                run = slice(count + humps[0], count + humps[-1] + 1)
                 for rows in (slice(start, start + _CHUNK) for start in range(0, len(at), _CHUNK)):
-                    values = _triangles(self.knots[humps[0] : humps[-1] + 3], sources, sizes, at[rows], since[rows])
+                    values = _triangles(self.knots[humps[0] : humps[-1] + 3], sources, sizes, at[rows])
                     if mix is None:
-                        out[:, atoms, rows] = values
+                        out[:, run, rows] = values
                     else:
-                        out[:, rows] += np.tensordot(mix[..., atoms], values, 2)
+                        out[:, rows] += np.tensordot(mix[..., run], values, 2)
         return out.reshape(len(sizes) * len(self) if mix is None else len(mix), len(at))
 
 
-def latest_before(sources: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """The index of the last source that is strictly earlier than each time, or −1."""
-    own = len(at) <= len(sources) and np.array_equal(sources[len(sources) - len(at) :], at)
-    if own and (sources[1:] > sources[:-1]).all():  # the usual case needs no search
-        return np.arange(len(sources) - len(at) - 1, len(sources) - 1)
-    return np.searchsorted(sources, at) - 1
+def latest_before(sources: np.ndarray, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The index of the last source that is strictly earlier than each time, or −1; and the time since it."""
+    latest = np.searchsorted(sources, at) - 1
+    return latest, np.where(latest < 0, np.inf, at - sources[latest]) if len(sources) else at + np.inf
 
 
-def _fading(lags: np.ndarray, decay: Any) -> np.ndarray:
+def _exponentials(decays: np.ndarray, sources: np.ndarray, sizes: np.ndarray, at: np.ndarray) -> Iterator[np.ndarray]:
+    """Σ size·exp(−decay·lag) for each decay, from the recurrence xᵢ = exp(−decay·stepᵢ)·xᵢ₋₁ + sizeᵢ.
+
+    That is a bidiagonal system, which LAPACK solves at compiled speed.
+    """
+    steps, band = np.diff(sources), np.empty((2, len(sources)), order="F")  # the diagonal is 1, and is not read
+    own = np.array_equal(sources[-len(at) :], at) and steps.all()  # the usual case needs no search
+    latest, since = (at, at) if own else latest_before(sources, at)
+    for decay in decays:
+        for first in range(0, len(steps), _CACHED):
+            np.negative(_fading(steps[first : first + _CACHED], decay), out=band[1, :-1][first : first + _CACHED])
+        states = lapack.dtbtrs(band, sizes.T, uplo="L", diag="U")[0].T
+        if own:
+            yield np.subtract(states, sizes, out=states)[:, -len(at) :]
+        else:
+            yield states.take(latest, 1) * _fading(since, decay)
+
+
+def _fading(lags: np.ndarray, decay: float) -> np.ndarray:
     exponent = lags * -decay
-    return np.exp(np.maximum(exponent, -FORGOTTEN, out=exponent), out=exponent)
+    return np.exp(exponent.clip(-FORGOTTEN, 0, out=exponent), out=exponent)
 
 
-def _decayed(steps: np.ndarray, sizes: np.ndarray, decay: float) -> np.ndarray:
-    """xᵢ = exp(−decay·stepᵢ)·xᵢ₋₁ + sizeᵢ. That is a bidiagonal system, which LAPACK solves at compiled speed."""
-    band = np.empty((2, len(steps) + 1), order="F")  # the diagonal is taken to be 1, and is not read
-    np.negative(_fading(steps, decay), out=band[1, :-1])
-    return lapack.dtbtrs(band, sizes.T, uplo="L", diag="U")[0].T
-
-
-def _triangles(
-    knots: np.ndarray, sources: np.ndarray, sizes: np.ndarray, at: np.ndarray, since: np.ndarray
-) -> np.ndarray:
+def _triangles(knots: np.ndarray, sources: np.ndarray, sizes: np.ndarray, at: np.ndarray) -> np.ndarray:
     """A triangle is a second difference of ramps, and the ramps' sum, Σ size·(t − source)₊, is piecewise linear."""
     near = slice(*np.searchsorted(sources, [at[0] - knots[-1], at[-1]]))
     nodes, shifted = np.append(sources[near], at[-1]) - at[0], (at - at[0]) - knots[:, None]
     out = np.empty((len(sizes), len(knots) - 2, len(at)))
     # Where no source is near, all that the differences leave is rounding.
-    heights = (since < knots[2:, None]) * (2 / (knots[2:] - knots[:-2]))[:, None]
+    heights = (latest_before(sources[near], at)[1] < knots[2:, None]) * (2 / (knots[2:] - knots[:-2]))[:, None]
     for row, own in zip(out, sizes[:, near], strict=True):
         ramps = np.interp(shifted, nodes, np.append(0, np.cumsum(own.cumsum() * np.diff(nodes))))
         slopes = np.diff(ramps, axis=0) / np.diff(knots)[:, None]

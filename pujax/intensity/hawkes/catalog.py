@@ -1,4 +1,4 @@
-"""Events in order of time, with their types, marks and sequences, and the stretch in which each sequence was watched."""
+"""Events in order of time, with their types, marks and sequences, and when each sequence was watched."""
 
 import dataclasses
 import functools
@@ -87,7 +87,7 @@ class Frame(NamedTuple):
         order = None if isinstance(rows, slice) else rows
         return Catalog(elapsed[rows], kinds[rows], marks, sequences[rows], names, starts, ends, order, n, self.span)
 
-    def _sequences(self, window: Any, groups: Any, exposure: Any, n: int) -> tuple[np.ndarray, Any, Any, Any]:
+    def _sequences(self, window: Any, groups: Any, exposure: Any, n: int) -> tuple[Any, ...]:
         """Each event's sequence; and the sequences' names, starts and ends, the empty ones last."""
         numbers, names = (np.zeros(n, np.int8), [None]) if groups is None else numbered("groups", groups, n)
         if isinstance(window, Mapping):
@@ -180,16 +180,14 @@ class Catalog:
     def each(self, by_sequence: np.ndarray, events: Any = slice(None)) -> Any:
         return by_sequence[0] if len(by_sequence) == 1 else by_sequence[self.sequences[events]]
 
-    def of_type(self, kind: int) -> Any:
-        return slice(None) if kind == 0 and not self.types.any() else np.flatnonzero(self.types == kind)
-
     def targets(self, kind: int) -> Any:
         """The events of one type that are in the window."""
         chosen = self.counted & (self.types == kind)
         return slice(None) if chosen.all() else np.flatnonzero(chosen)
 
-    def source(self, kind: int, sizes: np.ndarray) -> Source:
-        own = self.of_type(kind)
+    def source(self, kind: int | None, sizes: np.ndarray) -> Source:
+        """The events of one type, or of all."""
+        own: Any = slice(None) if kind is None or (self.types == kind).all() else np.flatnonzero(self.types == kind)
         times, counted = self.times[own], self.counted[own]
         to_start = (self.each(self.starts, own) - times)[~counted]
         return Source(self.clock[own], sizes[:, own], to_start, self.each(self.ends, own) - times, counted)
@@ -223,7 +221,7 @@ def _line(times: Any, window: Any, time_unit: str) -> Window:
     if line.d != 1:
         raise ValueError("excitation is in time only, so the window must be (start, end)")
     # If the events go on past a last day, the window's end is a cut through them, and does not take that day in.
-    return line.ending(0, line.part(window).hi[0]) if _finite(line, times).max(initial=-np.inf) > line.hi[0] else line
+    return line.ending(0, line.part(window).hi[0]) if (_finite(line, times) > line.hi[0]).any() else line
 
 
 def _finite(line: Window, times: Any) -> np.ndarray:

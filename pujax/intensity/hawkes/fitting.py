@@ -60,7 +60,7 @@ def fit_hawkes(
         groups: each event's sequence. Sequences share the model, and do not excite each other.
         exposure: the number of sequences, if some were empty.
         smooth: whether the background has a trend. Left out, the events decide.
-        period: the background's cycles, as for `fit_intensity`. Left out, they are looked for, unless `smooth` is False.
+        period: the background's cycles, as for `fit_intensity`. They are looked for unless `smooth` is False.
         decays: a rate of decay, or several. The kernel is then a mixture of just those exponentials.
         rounding: "down", "nearest", "up" or "none", or such a word and its step. Left out, the times decide.
         time_unit: what rates and delays over dates are in: "W", "D", "h", "min", "s", "ms", "us" or "ns".
@@ -103,7 +103,7 @@ class _Fitter:
         longest = float(np.max(catalog.ends - catalog.starts))
         bank = Bank.spanning(gaps, longest, usual_gap, frame.step) if decays is None else Bank(decays, np.empty(0))
         self.catalog = catalog = catalog.forgetting(float(bank.delays.max()))
-        self.scaling = Scaling.of(catalog.marks, catalog.counted)
+        self.scaling = Scaling.of(catalog, bank.rough(1) if decays is None else bank)
         sizes = self.scaling.sizes(catalog.marks, len(catalog.times))
         self.sources: list[Source] = [catalog.source(kind, sizes) for kind in range(frame.type_count)]
         self.masses = [source.masses(bank) for source in self.sources]
@@ -114,7 +114,7 @@ class _Fitter:
         self.cells, self.watched = (edges[1:] + edges[:-1]) / 2 / frame.span, np.diff(catalog.watched(edges))
         self.suspects = [[0]]
         if frame.type_count > 1:
-            rough = screening.coarse(bank, usual_gap) if decays is None else bank
+            rough = bank.rough(screening.OCTAVES, screening.SLOWEST_GAPS * usual_gap) if decays is None else bank
             screen = screening.Screen(rough, self.sources, catalog.duration)
             self.suspects = [
                 screen.suspects(catalog.clock[catalog.targets(kind)], self.rng) if count else []
@@ -163,11 +163,11 @@ class _Fitter:
             for source in suspects
         }
         search = Search(self.menu, parts, share * self.watched, atoms, self.dispersion)
-        search.run(parts if self.smooth is None or self.smooth else parts[:-1])
+        search = search.best(self.smooth is None or self.smooth)
         for source, link in search.links.items():
             weights[source] = link.mixture
         fitted = _Fitted(
-            background.assembled(parts, least),
+            background.assembled(search.terms, least),
             weights,
             {source: link.shape.name for source, link in search.links.items()},
             search.margin() / share,
@@ -181,7 +181,7 @@ class _Fitter:
     def _refitted(self, fitted: _Fitted, mixtures: dict[int, tuple[np.ndarray, np.ndarray]], rows: Any) -> _Fitted:
         """The chosen shapes' weights, from every event. The interval stays that of the events that chose them."""
         window, bank, weights = self.frame.window, self.menu.bank, fitted.weights.copy()
-        designs = [np.float32(fitted.background.at(window, self.catalog.times[rows] / self.frame.span))[None]]
+        designs = [fitted.background.at(window, self.catalog.times[rows] / self.frame.span).astype(np.float32)[None]]
         integrals = [[self.watched @ fitted.background.at(window, self.cells)]]
         for source, (mix, _) in mixtures.items():
             clock, sizes = self.sources[source][:2]

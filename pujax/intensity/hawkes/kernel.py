@@ -91,7 +91,7 @@ class Kernel(NamedTuple):
 
 def _pairs(sources: np.ndarray, at: np.ndarray, waiting: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
     """Each time with its latest source, then with the one before, until the caller clears its flag in `waiting`."""
-    later, earlier = np.arange(len(at)), latest_before(sources, at)
+    later, earlier = np.arange(len(at)), latest_before(sources, at)[0]
     while (kept := waiting[later] & (earlier >= 0)).any():
         later, earlier = later[kept], earlier[kept]
         yield later, earlier, at[later] - sources[earlier]

@@ -85,9 +85,9 @@ def log_likelihood(parameters: Parameters, events: Sequence, sizes: ArrayLike = 
 
     fading = jnp.exp(-events.gaps[:, None, None] * decays)
     earlier = linear_recurrence(fading, fading * jnp.roll(arrivals, 1, 0).at[:1].set(0)[..., None])
-    excitation = jnp.einsum("nsk,dsk->nd", earlier, weights * decays, precision="highest")
-    rates = background[events.types] + excitation[events.first_tied, events.types]
+    excitation = jnp.sum(earlier[:, None] * (weights * decays), (2, 3))  # a matrix product's gradient loses digits
+    rates = (background + excitation)[events.first_tied, events.types]
 
     in_window = -jnp.exp(-events.to_start[:, None] * decays) * jnp.expm1(-events.watched[:, None] * decays)
-    offspring = jnp.sum(arrivals * jnp.matmul(in_window, weights.sum(0).T, precision="highest"))
+    offspring = jnp.sum(jnp.sum(arrivals[..., None] * in_window[:, None], 0) * weights)
     return jnp.sum(jnp.log(jnp.where(events.counted, rates, 1))) - background.sum() * events.duration - offspring

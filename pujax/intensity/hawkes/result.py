@@ -81,7 +81,7 @@ class Hawkes:
 
     @property
     def links(self) -> pd.DataFrame:
-        """A row for each entry of `matrix` that is not zero, largest first, with its kernel's shape and median delay."""
+        """A row for each entry of `matrix` that is not zero, largest first, with its shape and median delay."""
         labels, average = self.types or ("all",), self._average
         rows = [
             (
@@ -195,8 +195,9 @@ class Hawkes:
         start, end = (0.0, self.frame.span) if window is None else self.frame.ends(window)
         most, rng = checks.count("max_events", max_events), np.random.default_rng(checks.seed(key))
         tables = [background.cumulative(self.window, start, end) for background in self.backgrounds]
-        if (expected := sum(counts for _, counts in tables))[-1] > 2 * most + 100:  # the rest would never be reached
-            end = float(np.interp(2 * most + 100, expected, tables[0][0]))
+        ends = [np.interp(2 * most + 100, counts, times) for times, counts in tables]
+        if min(ends) < end:  # the rest would never be reached
+            end = float(min(ends))
             tables = [background.cumulative(self.window, start, end) for background in self.backgrounds]
         cascade = Cascade(self.excitation, self.catalog, np.ones(1), np.array([end]), rng)
         spontaneous = [rng.poisson(counts[-1:]) for _, counts in tables]

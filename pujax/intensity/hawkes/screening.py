@@ -6,23 +6,18 @@ from pujax.intensity.hawkes.bank import Bank
 from pujax.intensity.hawkes.catalog import Source
 from pujax.intensity.hawkes.solver import Problem
 
-_EVERY = 3  # of the bank's decays; an exponential that is out by a factor of 3 keeps three quarters of the evidence
-_SLOWEST_GAPS = 100
+OCTAVES = 3  # between the decays; one that is out by a factor of 3 keeps three quarters of the evidence
+SLOWEST_GAPS = 100  # the longest time scale, in mean gaps
 _LEAST_Z = 2.5  # well short of what the final choice asks for
 _A_ROUND, _MOST_ROUNDS = 3, 60  # sources that enter together; more would let in those that only follow a true one
 _MOST_VALUES = 2**26
 
 
-def coarse(bank: Bank, usual_gap: float) -> Bank:
-    decays = bank.decays[1::_EVERY]
-    return Bank(decays[: max(1, np.sum(decays * usual_gap * _SLOWEST_GAPS > 1))], np.empty(0))
-
-
 class Screen:
     def __init__(self, bank: Bank, sources: list[Source], duration: float) -> None:
-        # With marks, one middling exponent stands for them all, beside none at all.
+        # With marks, the best exponent stands for those beside it.
         self.bank, self.duration = bank, duration
-        self.sources = [source._replace(sizes=source.sizes[::3]) for source in sources]
+        self.sources = [source._replace(sizes=source.sizes[:2]) for source in sources]
         self.integrals = np.concatenate([source.masses(bank) for source in self.sources])
 
     def suspects(self, clock: np.ndarray, rng: np.random.Generator) -> list[int]:

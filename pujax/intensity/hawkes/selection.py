@@ -7,6 +7,7 @@ events, and with all other weights free. The best are then fitted exactly. A slo
 explain the same things, so each option for the background is also tried with the slow part of the kernels gone.
 """
 
+import copy
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Mapping
@@ -16,18 +17,18 @@ import numpy as np
 
 from pujax.intensity.hawkes import shapes
 from pujax.intensity.hawkes.background import Curve, Term, broken_line
-from pujax.intensity.hawkes.bank import Bank
+from pujax.intensity.hawkes.bank import DECAYS_AN_OCTAVE, Bank
 from pujax.intensity.hawkes.shapes import Shape
-from pujax.intensity.hawkes.solver import Problem, Quadratic
+from pujax.intensity.hawkes.solver import SAFE_START, Problem, Quadratic
 
 Z = 1.96
 _MOST_SWEEPS, _MOST_MOVES, _MOST_TRIALS = 3, 4, 3
 _WORTH_A_MOVE = 0.1  # nats
-_HOPELESS = 15.0  # nats behind, at which a still shorter reach is not tried
+_HOPELESS = 15.0  # nats behind, beyond which curves are not worth trying
 _SHORT = 1 / 8  # of a curve's knot spacing: kernels faster than this do not compete with it
+_CHANCE_GAIN = 0.7  # nats that a hump gains from noise
 _OWN_SHAPE_COST = 2.0  # nats, for a pair to leave the shape that the others share
 _DOUBT = 1.0  # nats of an option's shortfall that the interval forgives, since costs are only estimates
-_SAFE_START = 0.02  # of the mean rate, which a start gives the background so that no event is impossible
 
 
 class Menu(NamedTuple):
@@ -68,7 +69,7 @@ class Option(NamedTuple):
     choice: Any
     tangents: tuple[np.ndarray, np.ndarray] | None = None  # more columns, which are free in sign, and their offspring
 
-    def count(self) -> tuple[float, float]:
+    def excited(self) -> tuple[float, float]:
         """The expected number of excited events, and its standard error."""
         columns, offspring = self.columns[:, self.weights > 0], self.offspring[self.weights > 0]
         if self.tangents:
@@ -105,7 +106,21 @@ class Search:
     def score(self) -> float:
         return self.value / self.dispersion - self._cost(self.links) - sum(term.curve.cost for term in self.terms)
 
-    def run(self, varying: list[Term]) -> None:
+    def best(self, smooth: bool) -> "Search":
+        """A long tail and a trend can each keep the other out, so where a trend is found, the tail gets a turn too."""
+        rival = dataclasses.replace(self, terms=[copy.copy(term) for term in self.terms], links={}, margins={})
+        trend = self.terms[-1]
+        self._run(self.terms if smooth else self.terms[:-1])
+        if trend.is_flat or not (trend.optional and self.links and self.menu.learned):
+            return self
+        rival._run(rival.terms[:-1])
+        loser, winner = sorted([self, rival], key=lambda search: search.score)
+        reach = loser.margin() / Z * winner._deviations(loser.score)
+        if reach.any():
+            winner.margins["rival"] = reach + np.array([-1, 1]) * (loser.offspring - winner.offspring)
+        return winner
+
+    def _run(self, varying: list[Term]) -> None:
         self._start()
         settled = False
         for _ in range(_MOST_SWEEPS):
@@ -120,7 +135,7 @@ class Search:
     def margin(self) -> np.ndarray:
         """How far below and above `offspring` its 95% interval reaches."""
         # With no kernel, what could have gone unseen is taken to be one that lasts a mean gap, whose variance is 2n.
-        unseen = [0, Z * np.sqrt(2 * self.events * self.dispersion) * (not self.links)]
+        unseen = np.array([0, Z * np.sqrt(2 * self.events * self.dispersion) * (not self.links)])
         return np.max([unseen, *self.margins.values()], 0)
 
     def _choosable(self) -> list[int]:
@@ -128,9 +143,9 @@ class Search:
 
     def _start(self) -> None:
         shape = shapes.exponentials(self.menu.bank, self.menu.exponents)
-        if self.menu.learned:  # alternate decays span all time scales well enough to start from
-            octaves = np.rint(np.log2(shape.delays / shape.delays.min()))
-            shape = shape.only(octaves % (2 if len(self.atoms) < 3 else 4) == 0)
+        if self.menu.learned:  # a few decays span all time scales well enough to start from
+            steps = np.rint(DECAYS_AN_OCTAVE * np.log2(shape.delays / shape.delays.min()))
+            shape = shape.only(steps % (DECAYS_AN_OCTAVE * (2 if len(self.atoms) < 3 else 4)) == 0)
         links = {source: self._link(source, shape, np.zeros(len(shape.costs))) for source in self.atoms}
         trend = self.terms[-1]
         problem = self._problem(trend, trend.curve.basis, links)
@@ -164,7 +179,10 @@ class Search:
             short = delays < _SHORT * term.length / max(curve.basis.shape[1], 16)
             return [option(curve, kept) for kept in (delays >= 0, short)[: 2 - short.all()]]
 
-        options = [each for curve in term.curves() for each in variants(curve)]
+        # Noise alone gains half a nat a knot, which is a third of its cost. Finer curves cannot make up the rest.
+        signal = (model.peak - self.value) / self.dispersion - knots / 2 + 3 * np.sqrt(knots / 2)
+        affordable = max(1.5 * (signal + term.curve.cost + self._cost(self.links)), _HOPELESS)
+        options = [each for curve in term.curves() if curve.cost < affordable for each in variants(curve)]
         if max(each.score for each in options if each.choice[0].cost) > self.score - _HOPELESS / 3:
             fine = variants(Curve(np.eye(knots), 0.0))[-1].weights[:knots]
             options += variants(broken_line(fine, model.root[:, :knots].T @ model.root[:, :knots] / self.dispersion))
@@ -191,9 +209,10 @@ class Search:
         rest = sum(term.curve.cost for term in self.terms) + self._cost({other: self.links[other] for other in others})
         marks = own.reshape(self.menu.exponents, -1).sum(1) if own.any() else np.eye(self.menu.exponents)[0]
 
-        def option(shape: Shape) -> Option:
-            columns = np.hstack([model.root[:, :fixed], model.root[:, fixed:] @ shape.mixtures.T])
-            weights, value = model.best(columns)
+        def option(shape: Shape, own_columns: np.ndarray | None = None) -> Option:
+            own_columns = model.root[:, fixed:] @ shape.mixtures.T if own_columns is None else own_columns
+            columns = np.hstack([model.root[:, :fixed], own_columns])
+            weights, value = model.best(columns, fixed)
             offspring = np.concatenate([np.zeros(size), problem.integrals[size:fixed], shape.mixtures @ integrals])
             score = value / self.dispersion - rest - self._shape_cost(shape, weights[fixed:])
             if shape.tangents is None:
@@ -215,10 +234,8 @@ class Search:
         self.margins.pop("kernel", None)
         return self._move(source, options, fitted)
 
-    def _kernels(
-        self, option: Callable[[Shape], Option], gain: Callable[..., Any], marks: np.ndarray
-    ) -> Iterator[Option]:
-        bank, exponents, learned, _, shared = self.menu
+    def _kernels(self, option: Callable[..., Option], gain: Callable[..., Any], marks: np.ndarray) -> Iterator[Option]:
+        bank, exponents, learned, entry_cost, shared = self.menu
         falling = shapes.exponentials(bank, exponents)
         yield option(falling.only(falling.delays < 0))
         if shared:
@@ -226,20 +243,28 @@ class Search:
         if not learned:
             yield option(falling)
             return
-        for scaled in (False, True)[: 1 + (exponents > 1)]:
-            profile = marks if scaled else np.eye(exponents)[0]
-            yield from map(option, shapes.parametric(bank, gain(profile), exponents, scaled))
+        best = self.score
+        for scaled in (True, False)[exponents == 1 :]:
+            for shape in shapes.parametric(bank, gain(marks if scaled else np.eye(exponents)[0]), exponents, scaled):
+                yield (found := option(shape))
+                best = max(best, found.score)
+            plain = None  # the fit of exponentials alone, which come first
             for shape in shapes.free_forms(bank, exponents, scaled):
-                best = -np.inf
-                while len(shape.costs):
-                    yield (found := option(shape))
-                    used, best = found.weights[-len(shape.costs) :] > 0, max(best, found.score)
-                    if not used.any() or found.score < best - _HOPELESS:
+                columns = None
+                while count := len(shape.costs):  # ever shorter reaches
+                    yield (found := option(shape, columns))
+                    weights, best = found.weights[-count:], max(best, found.score)
+                    unpaid = found.score + self._shape_cost(shape, weights)
+                    plain = unpaid if plain is None else plain
+                    humps = np.sum(weights[shape.costs > shape.costs.min()] > 0)
+                    by_chance = shape.overhead and unpaid - plain < shape.overhead + _CHANCE_GAIN * humps
+                    if not weights.any() or by_chance or unpaid - entry_cost < best - Z**2 / 2 - _DOUBT:
                         break
-                    shape = shape.only(shape.delays < 0.99 * shape.delays[used].max())
+                    kept = shape.delays < 0.99 * shape.delays[weights > 0].max()
+                    shape, columns = shape.only(kept), found.columns[:, -count:][:, kept]
 
     def _move(self, part: Any, options: list[Option], fitted: Callable[[Option], bool], forced: bool = False) -> bool:
-        """Take the first of the best options that an exact fit confirms. If none, the rest say how sure the count is."""
+        """Take the first of the best options that an exact fit confirms. The rest say how sure the count is."""
         options = sorted(options, key=lambda option: -option.score)
         better = [option for option in options if forced or option.score > self.score + _WORTH_A_MOVE]
         self.margins[part] = self._margin(options[len(better) :] or options[:1])
@@ -249,11 +274,15 @@ class Search:
         """The profile likelihood's interval, taken over all the options, about the present count."""
         margin = np.zeros(2)
         for option in options:
-            if (room := Z**2 - 2 * max(self.score - option.score - _DOUBT, 0)) > 0:
-                count, error = option.count()
+            if deviations := self._deviations(option.score):
+                count, error = option.excited()
                 shift = np.array([-1, 1]) * (count - self.offspring)
-                margin = np.maximum(margin, shift + error * np.sqrt(room * self.dispersion))
+                margin = np.maximum(margin, shift + error * deviations * np.sqrt(self.dispersion))
         return margin
+
+    def _deviations(self, score: float) -> float:
+        """How many standard errors of a choice with this score lie within the interval."""
+        return float(np.sqrt(max(Z**2 - 2 * max(self.score - score - _DOUBT, 0), 0)))
 
     def _try(
         self,
@@ -265,7 +294,7 @@ class Search:
         forced: bool = False,
     ) -> bool:
         problem = self._problem(term, curve.basis, links)
-        least = _SAFE_START * self.events / problem.integrals[: len(weights)].sum()
+        least = SAFE_START * self.events / problem.integrals[: len(weights)].sum()
         fit = problem.maximize(np.concatenate([np.maximum(weights, least), *(x.weights for x in links.values())]))
         links = _reweighted(links, fit.weights[len(weights) :])
         for source in merged or ():

@@ -5,11 +5,11 @@ Costs follow Akaike: a fitted number flatters the likelihood by about one nat, a
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pujax.intensity.hawkes.bank import Bank
+from pujax.intensity.hawkes.bank import DECAYS_AN_OCTAVE, Bank
 
 # A slow atom is nearly a constant, so chance alone can give it a large weight. This is the price of twice the reach.
 _OCTAVE_COST = 0.6
@@ -60,13 +60,13 @@ def free_forms(bank: Bank, exponents: int, scaled: bool) -> Iterator[Shape]:
 def parametric(bank: Bank, gain: Callable[[np.ndarray], np.ndarray], exponents: int, scaled: bool) -> Iterator[Shape]:
     """The power law and the gamma density that have the most `gain`, a function of mixtures of atoms."""
     falling = np.log(bank.delays[: len(bank.decays)])
-    families = [("power law", _power_laws, [(falling[0], falling[-2]), np.log(np.subtract(_POWERS, 1))])]
+    families: list[Any] = [("power law", _power_laws, [(falling[0], falling[-2]), np.log(np.subtract(_POWERS, 1))])]
     if len(bank.knots) > 3:
         families.append(("hump", _gammas, [np.log(bank.knots[[1, -2]]), np.log(_GAMMA_SHAPES)]))
     for name, family, limits in families:
         box = bounds = np.array(limits)
         for sizes in (_FIRST_GRID, *[_ZOOMED_GRID] * _ZOOMS):
-            axes = [np.linspace(*ends, size) for ends, size in zip(box, sizes, strict=True)]
+            axes = [np.linspace(low, high, size) for (low, high), size in zip(box, sizes, strict=True)]
             points = np.array(list(itertools.product(*axes)))
             best = points[gain(family(bank, *np.exp(points.T)[..., None])).argmax()]
             reach = 1.5 * np.array([axis[1] - axis[0] for axis in axes])
@@ -81,7 +81,7 @@ def _power_laws(bank: Bank, offset: np.ndarray, excess: np.ndarray) -> np.ndarra
     """(lag + offset)^−(1 + excess) is a gamma mixture of exponentials. It is cut off at the window's length."""
     scaled = bank.decays * offset
     weights = scaled**excess * np.exp(-scaled)
-    weights[:, -1:] /= 1 - 0.5 ** (1 + excess)  # the slowest stands for all that are slower
+    weights[:, -1:] /= 1 - 0.5 ** ((1 + excess) / DECAYS_AN_OCTAVE)  # the slowest stands for all that are slower
     return np.pad(weights / weights.sum(1, keepdims=True), ((0, 0), (0, len(bank) - len(bank.decays))))
 
 

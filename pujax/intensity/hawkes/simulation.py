@@ -56,7 +56,7 @@ class Cascade:
             runs = np.repeat(np.arange(len(self.ends)), self.rng.poisson(masses.sum() * self.strengths))
             if len(runs):
                 chosen = self.rng.choice(len(parents), len(runs), p=masses / masses.sum())
-                shares = np.einsum("dna,an->nd", weights[:, kinds[chosen], :, atom], sizes[:, chosen]).cumsum(1)
+                shares = np.einsum("nda,an->nd", weights[:, kinds[chosen], :, atom], sizes[:, chosen]).cumsum(1)
                 types = np.sum(shares < self.rng.random((len(runs), 1)) * shares[:, -1:], 1)
                 left = then[chosen] + self.rng.random(len(runs)) * (now - then)[chosen]
                 parts.append(self.born(start - age[chosen] + bank.lags_at(np.full(len(runs), atom), left), types, runs))
@@ -91,7 +91,7 @@ class Cascade:
         return every.only(np.argsort(every.times)[: most + 1])
 
     def counts(self, first: Drawn, since: float, kind: int | None, most: int) -> np.ndarray:
-        """Each run's events after `since`, of one type or all. A run with over `most` in all is stopped, as infinite."""
+        """Each run's events after `since`, of one type or all. A run with over `most` in all stops, as infinite."""
         counts, totals = np.zeros((2, len(self.ends)))
         for generation in self.generations(first):
             wanted = (generation.times > since) & (kind is None or generation.types == kind)

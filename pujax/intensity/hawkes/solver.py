@@ -14,10 +14,14 @@ import scipy.sparse
 from scipy.optimize import nnls
 
 _MIRROR_STEPS = 4
+_SAMPLE = 2**15  # events
+SAFE_START = 0.02  # of the mean rate, which a start gives the background so that no event is impossible
 _MOST_STEPS, _MOST_HALVINGS = 60, 30
-_CONVERGED = 1e-3  # nats that another step would gain
+_CONVERGED = 1e-3  # nats
 _SURE_STEP = 0.02  # nats, below which a step is taken on trust: float32 sums could not confirm it
 _RIDGE = 1e-7  # of the curvature's diagonal; neighbouring atoms are alike to within float32's rounding
+_FEW_COLUMNS = 100  # which are solved for all at once
+_LEAST_PULL = 1e-3  # standard errors, for a column to enter
 _CHUNK_VALUES = 2**18  # of the design at a time, to stay in cache
 
 
@@ -39,10 +43,26 @@ class Quadratic(NamedTuple):
         root = found[0] * scale
         return cls(root, root @ weights + pull, value + pull @ pull / 2)
 
-    def best(self, columns: np.ndarray) -> tuple[np.ndarray, float]:
-        """The best positive mixture of `columns`, which are `root` times some directions; and its value."""
-        norms = np.linalg.norm(columns, axis=0) + 1e-300
-        weights, distance = nnls(columns / norms, self.target, maxiter=50 * len(norms))
+    def best(self, columns: np.ndarray, likely: int | None = None) -> tuple[np.ndarray, float]:
+        """The best positive mixture of `columns`, which are `root` times some directions; and its value.
+
+        Args:
+            likely: if few of the columns past this many will be used, they are let in a few at a time.
+        """
+        norms = np.sqrt(np.einsum("ij,ij->j", columns, columns)) + 1e-300
+        weights = np.zeros(len(norms))
+        working = np.arange(len(norms) if likely is None or len(norms) < likely + _FEW_COLUMNS else likely)
+        for _ in range(_MOST_STEPS):
+            own = columns[:, working] / norms[working]
+            found, distance = nnls(own, self.target, maxiter=50 * len(norms))
+            weights[working] = found
+            pull = (self.target - own @ found) @ columns / norms
+            pull[working] = 0
+            # Neighbouring columns are alike, so only the best of each run of them enters.
+            entering = np.flatnonzero((pull > _LEAST_PULL) & (pull >= np.roll(pull, 1)) & (pull >= np.roll(pull, -1)))
+            if not len(entering):
+                break
+            working = np.append(working[found > 0], entering)
         return weights / norms, self.peak - distance**2 / 2
 
 
@@ -76,7 +96,8 @@ class Problem:
         return rates
 
     def value(self, weights: np.ndarray, rates: np.ndarray) -> float:
-        return float(np.log(rates).sum(dtype=float) - weights @ self.integrals) if rates.min() > 0 else -np.inf
+        rounded = np.float32(weights)  # as they are in `rates`
+        return float(np.log(rates).sum(dtype=float) - rounded @ self.integrals) if rates.min() > 0 else -np.inf
 
     def mirror_step(self, weights: np.ndarray) -> np.ndarray:
         inverse = 1 / self.rates(weights)
@@ -111,12 +132,8 @@ class Problem:
         return Quadratic.around(weights, self.value(weights, rates), sums - self.integrals, products)
 
     def maximize(self, weights: np.ndarray | None = None) -> Fit:
-        """From `weights`, which must give every event a positive rate. By default the first function has half."""
-        if weights is None:
-            shares = np.append(1, np.full(len(self.integrals) - 1, 1 / max(len(self.integrals) - 1, 1)))
-            weights = self.events / 2 * shares / np.where(self.integrals > 0, self.integrals, np.inf)
-            for _ in range(_MIRROR_STEPS):
-                weights = self.mirror_step(weights)
+        """From `weights`, which must give every event a positive rate."""
+        weights = self._start() if weights is None else weights
         rates = self.rates(weights)
         value = self.value(weights, rates)
         for _ in range(_MOST_STEPS):
@@ -132,6 +149,20 @@ class Problem:
                     break
             else:
                 break
-            if gain < _CONVERGED:
+            # A step that kept its promise this closely leaves nothing for another.
+            if gain < _CONVERGED or (size == 1 and abs(promised - value) < _CONVERGED * min(gain, 50)):
                 break
         return Fit(weights, value, quadratic)
+
+    def _start(self) -> np.ndarray:
+        """The first function has half of the events, and mirror descent goes on from there. It needs only a sample."""
+        if self.sparse is None and (stride := self.events // _SAMPLE) > 1:
+            sample = Problem([rows[:, ::stride].copy() for rows in self.dense], self.integrals / stride)
+            weights = sample.maximize().weights
+            weights[0] = max(weights[0], SAFE_START * self.events / self.integrals[0])
+            return weights
+        shares = np.append(1, np.full(len(self.integrals) - 1, 1 / max(len(self.integrals) - 1, 1)))
+        weights = self.events / 2 * shares / np.where(self.integrals > 0, self.integrals, np.inf)
+        for _ in range(_MIRROR_STEPS):
+            weights = self.mirror_step(weights)
+        return weights
