@@ -36,7 +36,8 @@ def run(source: Source, chosen: events.Events, outputs: Outputs, options: dict[s
     facts, lines = _summary(process, len(table), len(every) - len(table), chosen.columns)
     if outputs.score:
         total = process.score(times, outputs.score, **known, exposure=options["exposure"])
-        count = int(process.frame.catalog(times, outputs.score, *map(known.get, named), None).counted.sum())
+        marks, types, groups = map(known.get, named)
+        count = int(process.frame.catalog(times, outputs.score, marks, types, groups, None).counted.sum())
         facts["score"] = {"log_likelihood": total, "events": count}
         each = f", or {total / count:.4f} for each of {count:,} events" if count else ", with no events"
         lines.append(f"Score     log-likelihood {total:,.2f} from {outputs.score[0]} up to {outputs.score[1]}{each}")

@@ -81,10 +81,10 @@ class Window:
         return " ".join(f"per {unit}" for unit in units)
 
     def unit(self, names: Any = ()) -> str:
-        """The rate's whole unit. An axis of plain numbers is in units of its entry in `names`, if it has one."""
+        """The rate's whole unit. A lone axis of plain numbers is in units of its entry in `names`."""
         plain = [axis for axis, origin in enumerate(self.origins) if not origin and axis not in (self.sphere or ())]
         measure = ("", "unit", "unit area", "unit volume")[len(plain)]
-        of = f" of {' × '.join(str(names[axis]) for axis in plain)}" if plain and len(names) == self.d else ""
+        of = f" of {names[plain[0]]}" if len(plain) == 1 and len(names) == self.d else ""
         return f"{self.per} {f'per {measure}{of}' * bool(plain)}".strip()
 
     @functools.cached_property

@@ -90,7 +90,7 @@ def matrix(process: Hawkes, *, ax: Any = None) -> Any:
 
 
 def fit_check(check: FitCheck, *, label: str | None = None, ax: Any = None) -> Any:
-    """From either kind of result's `check`: how far the count of events runs ahead of the count that the fit expects."""
+    """From any result's `check`: how far the count of events runs ahead of the count that the fit expects."""
     ax, n = new_axes(ax), len(check.rescaled)
     shown = slice(None, None, 1 + n // 2000)
     name = f"p = {check.shape_pvalue:.2g}; for the gaps, p = {check.gaps_pvalue:.2g}" if label is None else plain(label)

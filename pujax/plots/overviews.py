@@ -29,7 +29,11 @@ def overview(result: Intensity | Intensities | Hawkes, events: Any = None, *, ve
     elif isinstance(result, Intensity):
         terms = [*result.periods, *(c.name for c in (result.regression.covariates if result.regression else ()))]
         maps = [partial(uncertainty, result, names=names)] * (result.window.d == 2)
-        panels = [partial(intensity, result, events), *maps, *(partial(effect, result, term) for term in terms)]
+        panels = [
+            partial(intensity, result, events, band=not maps),
+            *maps,
+            *(partial(effect, result, term) for term in terms),
+        ]
     else:
         panels = _of_levels(result, names, next(iter(result)) if versus is None else versus)
     panels = panels[:_MOST_PANELS]

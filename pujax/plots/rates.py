@@ -13,6 +13,8 @@ from pujax.plots.axes import legend, log_scale, new_axes, plain, swatch
 from pujax.plots.places import label_axes, names_of
 
 _MOST_EVENTS = 5000
+_SPIKY = 20  # times the rate at a typical event
+_HOTTEST = 0.995  # the quantile of a map that takes the last colour
 _UNSURE = 0.5  # of the rate: the half-width of the band beyond which a map is hatched
 _MARGINS = (0, 10, 20, 30, 50, 100, 200)  # percent
 _CALENDAR: dict[Any, tuple[Any, ...]] = {  # for each named cycle: the length of its axis, the ticks, and their meaning
@@ -62,7 +64,7 @@ def intensity(
     if like.window.d == 1:
         ax.set(ylabel=plain(quantity))
         if not isinstance(rate, Comparison):
-            ax.set_ylim(0, max(ax.get_ylim()[1], 1.05 * ax.dataLim.y1))
+            _rate_scale(like, events is not None, ax)
         else:
             ax.axhline(rate.neutral, color="0.5", linewidth=0.8)
             if rate.neutral == 1:
@@ -129,12 +131,25 @@ def _line(x: Any, y: Any, band: Any, ax: Any, label: str | None, usual_band: boo
     ax.margins(x=0)
 
 
+def _rate_scale(rate: Intensity, rug: bool, ax: Any) -> None:
+    """From zero, with room for a rug below; or logarithmic, where spikes would flatten the usual rate."""
+    top, events = 1.05 * ax.dataLim.y1, (rate.values * rate.cells[0]).ravel()
+    usual = np.quantile(rate.values, 0.5, weights=events + 1e-300, method="inverted_cdf")
+    if rate.values.max() > _SPIKY * usual > 0 or ax.get_yscale() == "log":
+        ax.set_ylim(max(ax.dataLim.y0, usual / _SPIKY) / 2, top)
+        log_scale(ax)
+    else:
+        ax.set_ylim(-0.06 * top * rug, top)
+
+
 def _map(rate: Intensity | Comparison, like: Intensity, quantity: str, band: Any, ax: Any) -> None:
     colors, values = checks.extra("matplotlib.colors", "plots"), rate(like.points)
     centres, watched = _along(like, like.grid.centres), like.cells[0].ravel() > 0
     if isinstance(rate, Intensity):
         # A square-root scale lets faint structure show beside a hot spot.
-        _mesh(like, values, quantity, ax, cmap="YlOrRd", norm=colors.PowerNorm(0.5, vmin=0))
+        top = min(values[watched].max(), 2 * np.quantile(values[watched], _HOTTEST))
+        extend = "max" if top < values[watched].max() else None
+        _mesh(like, values, quantity, ax, extend, cmap="YlOrRd", norm=colors.PowerNorm(0.5, vmin=0, vmax=top))
         if band and (margins := _image(like, _margin(values, band))).max() > _UNSURE:
             hatch = ax.contourf(*centres, margins, [_UNSURE, np.inf], colors="none", hatches=["//"])
             hatch.set(edgecolor=(0, 0, 0, 0.3), linewidth=0)
@@ -150,9 +165,9 @@ def _map(rate: Intensity | Comparison, like: Intensity, quantity: str, band: Any
         legend(ax, [swatch(f"{where} from its mean, at 95%", fill=False, linewidth=float(beyond.max() > 0))])
 
 
-def _mesh(like: Intensity, values: np.ndarray, quantity: str, ax: Any, **style: Any) -> None:
+def _mesh(like: Intensity, values: np.ndarray, quantity: str, ax: Any, extend: str | None = None, **style: Any) -> None:
     window, mesh = like.window, ax.pcolormesh(*_along(like, like.grid.edges), _image(like, values), **style)
-    ax.figure.colorbar(mesh, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=quantity)
+    ax.figure.colorbar(mesh, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=quantity, extend=extend)
     ax.set_facecolor("0.88")  # so that what was not watched differs from a low rate
     ax.locator_params("x", nbins=5)
     if window.sphere == (0, 1):
@@ -178,7 +193,7 @@ def _events(like: Intensity, events: Any, ax: Any) -> None:
     shown, every = _along(like, unit[:, :: 1 + unit.shape[1] // _MOST_EVENTS]), 1 + unit.shape[1] // _MOST_EVENTS
     n, name = len(shown[0]), "events" if every == 1 else f"1 event in {every:,}"
     if like.window.d == 1:
-        ax.plot(*shown, np.full(n, 0.02), "|k", alpha=min(1, 8 / (1 + n) ** 0.6), transform=ax.get_xaxis_transform())
+        ax.plot(*shown, np.full(n, 0.02), "|k", alpha=min(1, 6 / (1 + n) ** 0.6), transform=ax.get_xaxis_transform())
     else:
         ax.plot(*shown, ".k", markersize=2.5, alpha=min(1, 20 / (1 + n) ** 0.5), markeredgewidth=0)
     marker = "|" if like.window.d == 1 else "."

@@ -131,7 +131,7 @@ class _Fitter:
                 self.menu = self.menu._replace(shared=shared)
         fits = [self._fit(kind) for kind in kinds]
         weights = np.array([fit.weights for fit in fits])
-        share = float(np.vdot(weights.sum(0), self.masses)) / self.counts.sum()
+        share = float(np.vdot(weights.sum(0), self.masses) / self.counts.sum())
         below, above = np.linalg.norm([fit.margin for fit in fits], axis=0) / self.counts.sum()
         process = Hawkes(
             frame=self.frame,

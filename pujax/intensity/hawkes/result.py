@@ -230,14 +230,9 @@ class Hawkes:
         usual = max(sum(counts[-1] for _, counts in tables), self.events * (end - start) / self.catalog.duration, 1)
         if usual > _MOST_FORECAST:
             raise ValueError(f"a forecast can hold about {_MOST_FORECAST:,} events, not {usual:,.0f}; shorten it")
-        runs = int(np.clip(_FORECAST_EVENTS / usual, *_FORECAST_RUNS))
-        error = np.ptp(self.branching_interval) / 2 / normal_quantile(0.95)
-        branching = (self.branching + error * rng.normal(size=runs)).clip(
-            *np.clip(self.branching_interval + np.array([-1, 1]) * error, 0, 1)
-        )
-        cascade = Cascade(self.excitation, self.catalog, branching / (self.branching or 1), np.full(runs, end), rng)
-        # The window's count is known, so more excitation would mean less background.
-        levels = (1 - branching + 1 / self.events) / (1 - self.branching + 1 / self.events)
+        runs = int(np.clip(_FORECAST_EVENTS / usual / (_RUNAWAY if self.explosive else 1), *_FORECAST_RUNS))
+        strengths, levels = self._doubts(runs, rng)
+        cascade = Cascade(self.excitation, self.catalog, strengths, np.full(runs, end), rng)
         most = int(max(_RUNAWAY * usual, _LEAST_RUNAWAY))
         spontaneous = [
             rng.poisson(np.minimum(levels * self._expected(k, table, runs, rng), most + 1))
@@ -249,6 +244,15 @@ class Hawkes:
             warnings.warn(f"{runaway:.1%} of the simulated futures ran away, past {most:,} events", stacklevel=2)
         low, high = np.quantile(counts, [(1 - level) / 2, (1 + level) / 2], method="inverted_cdf")
         return Forecast(float(np.minimum(counts, most).mean() if high < np.inf else np.inf), float(low), float(high))
+
+    def _doubts(self, runs: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Factors for the kernel and the background. The count is known, so more of one is less of the other."""
+        if not self.branching:
+            return np.ones(runs), np.ones(runs)
+        z = rng.normal(size=runs) / normal_quantile(0.95)
+        reach = np.abs(np.subtract(self.branching_interval, self.branching))[(z > 0).astype(int)]
+        shares, one = (self.branching + z * reach).clip(0, 1), 1 / self.events
+        return shares / self.branching, (1 - shares + one) / (1 - self.branching + one)
 
     def _expected(self, kind: int, table: tuple[np.ndarray, np.ndarray], runs: int, rng: np.random.Generator) -> Any:
         """Draws of the background's integral over a table's stretch. A trend drifts on, as `Intensity`'s does."""
