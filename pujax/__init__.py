@@ -7,10 +7,13 @@ if TYPE_CHECKING:
     from pujax import datasets, methods, metrics, nets, objectives, parallel, plots, pmd, prior, training
     from pujax.classify.comparing import compare
     from pujax.classify.fitting import fit
+    from pujax.classify.many import fit_many
     from pujax.classify.model import Model, evaluate, predict, predict_proba, predict_unlabeled, scores
+    from pujax.classify.reasons import explain, importance
     from pujax.classify.recipe import Recipe
     from pujax.data import Data
     from pujax.intensity import Hawkes, Intensity, fit_hawkes, fit_intensity
+    from pujax.reports import report
     from pujax.storage import load, save
 
 __all__ = [
@@ -22,9 +25,12 @@ __all__ = [
     "compare",
     "datasets",
     "evaluate",
+    "explain",
     "fit",
     "fit_hawkes",
     "fit_intensity",
+    "fit_many",
+    "importance",
     "load",
     "methods",
     "metrics",
@@ -37,6 +43,7 @@ __all__ = [
     "predict_proba",
     "predict_unlabeled",
     "prior",
+    "report",
     "save",
     "scores",
     "training",
@@ -47,6 +54,9 @@ _HOMES = {
     "Recipe": "classify.recipe",
     "compare": "classify.comparing",
     "fit": "classify.fitting",
+    "fit_many": "classify.many",
+    "report": "reports",
+    **dict.fromkeys(("explain", "importance"), "classify.reasons"),
     **dict.fromkeys(("load", "save"), "storage"),
     **dict.fromkeys(("Hawkes", "Intensity", "fit_hawkes", "fit_intensity"), "intensity"),
     **dict.fromkeys(("Model", "evaluate", "predict", "predict_proba", "predict_unlabeled", "scores"), "classify.model"),

@@ -17,7 +17,7 @@ LAYERS = [
     {"classify"},
     {"intensity"},
     {"storage"},
-    {"estimator", "plots", "datasets", "cli", "__init__", "__main__"},
+    {"estimator", "plots", "reports", "datasets", "cli", "__init__", "__main__"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 SOURCES = sorted(ROOT.rglob("*.py"))

@@ -3,55 +3,78 @@
 import numpy as np
 
 from pujax.classify.blending import blend_weights
+from pujax.classify.counting import prevalence_of, uncalibrated
 from pujax.classify.estimates import HeldOut
-from pujax.classify.labeling import Scores
-from pujax.classify.learners import Learned
+from pujax.classify.labeling.conclusion import conclude
+from pujax.classify.learners import Learned, Training
+from pujax.classify.learners.linear import LinearScorer
 from pujax.classify.model import Member, Model
+from pujax.classify.problem import Problem
 from pujax.classify.recipe import Recipe
 from pujax.data import Split
 from pujax.features import Encoder
 
+_LEAST_FRACTION = 1e-4  # of U that is taken to be positive, or negative, so that its log-odds stay finite
 
-def assemble(recipe: Recipe, parts: list[tuple[Encoder, Learned]], split: Split, prior: float | None) -> Model:
+
+def assemble(
+    recipe: Recipe, parts: list[tuple[Encoder, Learned]], problem: Problem, split: Split, prior: float | None
+) -> Model:
     """A learner whose seeds all diverged is left out. A seed that diverged in any other is left out of all."""
     parts = [(encoder, learned) for encoder, learned in parts if not learned.training.diverged.all()]
     diverged = np.any([learned.training.diverged for _, learned in parts], 0)
     if not parts or diverged.all():
         raise FloatingPointError("every seed diverged to NaN or infinity; try a lower learning rate")
-    seeds, labeling = np.flatnonzero(~diverged), recipe.labeling
-    rows = np.array([split.held_out_by_seed(seed) for seed in seeds.tolist()])
-    scores = np.array([[learned.held_out[seed] for seed in seeds] for _, learned in parts], np.float32)
+    seeds, observed = np.flatnonzero(~diverged), problem.observed
+    rows = [split.held_out_by_seed(seed) for seed in seeds.tolist()]
+    scores = [np.array([learned.held_out[seed] for _, learned in parts], np.float32) for seed in seeds]
+    together = observed.at(np.concatenate(rows))
+    blend = blend_weights(np.hstack(scores), together._replace(worth=together.worth / min(len(seeds), split.folds)))
 
-    def by_seed(scores: np.ndarray) -> list[Scores]:
-        return [
-            Scores(own[labeled], own[~labeled]) for own, labeled in zip(scores, split.is_labeled(rows), strict=True)
-        ]
-
-    def log_likelihood(scores: np.ndarray) -> float:
-        return float(np.mean([labeling.log_likelihood(own) for own in by_seed(scores)]))
-
-    # Scores that will be calibrated may come in any unit, so they are blended in units of their own spread.
-    units = scores.std(2) + np.finfo(np.float32).tiny if recipe.calibrated else np.ones(scores.shape[:2])
-    blend = blend_weights(scores / units[..., None], log_likelihood)
-    weights = blend[:, None] / units
-    sums = np.einsum("ls,lsn->sn", weights, scores)
+    alpha = None
+    if prior is not None:
+        alpha = (prior - observed.prior(0)) / (observed.prior(1) - observed.prior(0))
+        alpha = float(np.clip(alpha, _LEAST_FRACTION, 1 - _LEAST_FRACTION))
+    sums = [blend @ own for own in scores]
     if recipe.calibrated:
-        slope, intercept, prevalence = labeling.calibrate(by_seed(sums), split.labeled_share, prior)
-        held_out = _by_row(slope[:, None] * sums + intercept[:, None], rows, split)
+        findings = [conclude(recipe.labeling, z, observed.at(own), alpha) for z, own in zip(sums, rows, strict=True)]
+        coefficients = np.array([finding.coefficients for finding in findings])
+        hidden = _by_row([finding.hidden for finding in findings], rows, split)
+        stands_for = _by_row([finding.stands_for for finding in findings], rows, split)
     else:
-        slope, intercept, held_out = np.ones(len(seeds)), np.zeros(len(seeds)), _by_row(sums, rows, split)
-        prevalence = labeling.estimate(Scores(*held_out.known), split.labeled_share, prior)
+        coefficients = np.tile([0.0, 1.0], (len(seeds), 1))
+    log_odds = _by_row([b[0] + b[1] * z for b, z in zip(coefficients, sums, strict=True)], rows, split)
+    if observed.design is not None:
+        log_odds += observed.design @ coefficients[:, 2:].mean(0)
+    if not recipe.calibrated:
+        findings = [uncalibrated(recipe.labeling, log_odds, observed, alpha)]
+        hidden, stands_for = findings[0].hidden, findings[0].stands_for
+
+    members = _members(parts, blend, coefficients[:, 1], seeds, diverged)
+    if problem.bias is not None:
+        scorer, training = LinearScorer(np.float32(coefficients[:, 2:])), Training.in_one_go("Bias", len(diverged))
+        members.append(Member(problem.bias, scorer, np.ones(len(seeds), np.float32), np.arange(len(seeds)), training))
+    held_out = HeldOut.of(log_odds, hidden, stands_for, problem)
+    prevalence = prevalence_of(findings, held_out, problem, prior)
+    return Model(tuple(members), coefficients[:, 0].astype(np.float32), prevalence, held_out, recipe)
+
+
+def _members(
+    parts: list[tuple[Encoder, Learned]], blend: np.ndarray, slope: np.ndarray, seeds: np.ndarray, diverged: np.ndarray
+) -> list[Member]:
+    """The weightiest net comes first, and stays even with no weight, because the model's history is its."""
+    importance = blend * [np.std(learned.held_out[seeds[0]]) for _, learned in parts]
+    order = np.argsort(-importance, kind="stable").tolist()
+    first = next((number for number in order if hasattr(parts[number][1].scorer, "variables")), order[0])
     members = []
-    for number in np.argsort(-blend, kind="stable")[: np.count_nonzero(blend)]:
+    for number in (first, *(number for number in order if number != first and blend[number])):
         encoder, (scorer, _, training) = parts[number]
-        weight = (slope * weights[number]).astype(np.float32)
+        weight = (slope * blend[number]).astype(np.float32)
         members.append(Member(encoder, scorer, weight, seeds, training.with_diverged(diverged)))
-    return Model(tuple(members), intercept.astype(np.float32), prevalence, held_out, recipe)
+    return members
 
 
-def _by_row(log_odds: np.ndarray, rows: np.ndarray, split: Split) -> HeldOut:
-    """Each row's mean over the seeds that held it out, in the order in which the rows were given."""
-    count = int(split.positive.count + split.unlabeled.count)
-    total, times = (np.bincount(rows.ravel(), weights, count) for weights in (log_odds.ravel(), None))
-    means = np.divide(total, times, out=np.full(count, np.nan, np.float32), where=times > 0)
-    return HeldOut(means[: split.positive.count], means[split.positive.count :], split.labeled_share)
+def _by_row(values: list[np.ndarray], rows: list[np.ndarray], split: Split) -> np.ndarray:
+    """Each row's mean over the seeds that held it out, or NaN, in the order in which the rows were given."""
+    total, times = (np.bincount(np.concatenate(rows), each, split.n_rows) for each in (np.concatenate(values), None))
+    return np.divide(total, times, out=np.full(split.n_rows, np.nan), where=times > 0)

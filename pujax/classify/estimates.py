@@ -1,16 +1,16 @@
 """What held-out positive and unlabelled rows say about a classifier, with no negatives."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit
 
-from pujax.prior import population_mean, unlabeled_share
+from pujax.classify.problem import Problem
 
 
 class Estimates(NamedTuple):
-    """Estimates for new rows of the population. They lean on the prior, and on P being a random sample."""
+    """Estimates for new rows of the population. They lean on the prior, and on how P is taken to have been drawn."""
 
     precision: float
     recall: float
@@ -20,39 +20,84 @@ class Estimates(NamedTuple):
 
 @dataclass(frozen=True)
 class HeldOut:
-    """The log-odds that each training row got from runs that did not train on it, or NaN if every run did."""
+    """The log-odds that each training row got from runs that did not train on it, or NaN if every run did.
+
+    Attributes:
+        hidden: for each row of U, the chance that it is positive.
+        stands_for: for each row of P, how many positives it stands for, up to a factor. None if all are alike.
+        population: the weight of each row of P, U and the negatives. None if `labeled_share` says it all.
+        groups: the number of each row's group, for U, if there are any.
+    """
 
     positive: np.ndarray
     unlabeled: np.ndarray
     labeled_share: float  # of the population, taken out of U to make P
+    hidden: np.ndarray
+    negative: np.ndarray
+    stands_for: np.ndarray | None = None
+    population: np.ndarray | None = None
+    groups: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, log_odds: np.ndarray, hidden: np.ndarray, stands_for: np.ndarray, problem: Problem) -> Self:
+        """From arrays with an entry for every row."""
+        observed, in_u, groups = problem.observed, problem.in_unlabeled, problem.grouping.groups
+        positive, unlabeled, negative = np.split(log_odds.astype(np.float32), [in_u.start, in_u.stop])
+        stands_for = (stands_for * observed.weight)[: in_u.start].astype(np.float32)
+        is_plain = observed.pooled.all() and not np.ptp(observed.weight)
+        return cls(
+            positive,
+            unlabeled,
+            observed.labeled_share,
+            hidden[in_u].astype(np.float32),
+            negative,
+            None if np.nanmin(stands_for) == np.nanmax(stands_for) else stands_for,
+            None if is_plain else observed.population.astype(np.float32),
+            None if groups is None else groups[in_u].astype(np.int32),
+        )
 
     @property
     def known(self) -> tuple[np.ndarray, np.ndarray]:
-        """The log-odds that there are, sorted."""
+        """The log-odds that there are for P and U, sorted."""
         return np.sort(self.positive[~np.isnan(self.positive)]), np.sort(self.unlabeled[~np.isnan(self.unlabeled)])
 
     def estimates(self, prior: float, cut: float) -> Estimates:
-        pos, unl = self.known
-        recall = np.mean(pos > cut)
-        called = population_mean(recall, np.mean(unl > cut), self.labeled_share)
-        hits = min(prior * recall, called)
-        hidden = unlabeled_share(prior, self.labeled_share)
-        against_unl = np.mean(np.searchsorted(unl, pos, "left") + np.searchsorted(unl, pos, "right")) / (2 * len(unl))
-        auc = np.clip((against_unl - hidden / 2) / (1 - hidden), 0, 1)
-        return Estimates(*map(float, (hits / max(called, 1e-12), recall, 2 * hits / (called + prior), auc)))
+        (pos, pos_shares), (rows, shares) = self._positives(), self._population()
+        recall, called = pos_shares @ (pos > cut), shares @ (rows > cut)
+        hits, below = min(prior * recall, called), np.r_[0, shares.cumsum()]
+        # A positive outranks half of the population's positives, and a share of its negatives that is the AUC.
+        outranks = (
+            pos_shares @ (below[np.searchsorted(rows, pos, "left")] + below[np.searchsorted(rows, pos, "right")]) / 2
+        )
+        auc = np.clip((outranks - prior / 2) / max(1 - prior, 1e-4), 0, 1)
+        return Estimates(*map(float, (hits / max(called, 1e-12), min(recall, 1), 2 * hits / (called + prior), auc)))
 
     def best_f_score_cut(self) -> float:
         """With calibrated probabilities, the best threshold is half of the F-score that it reaches."""
-        pos, unl = self.known
-        p = expit(np.concatenate([pos, unl]))
-        weight = np.repeat([self.labeled_share / len(pos), (1 - self.labeled_share) / len(unl)], [len(pos), len(unl)])
-        order = np.argsort(-p)
-        hits, called = np.cumsum((weight * p)[order]), np.cumsum(weight[order])
+        rows, shares = (each[::-1] for each in self._population())
+        hits, called = np.cumsum(shares * expit(rows)), np.cumsum(shares)
         half = np.max(hits / (called + hits[-1]))
         return float(np.log(half / (1 - half)))
 
     def recall_cut(self, recall: float) -> float:
         """A cut that, on average, at least this share of new positives pass."""
-        pos, _ = self.known
-        missed = int((1 - recall) * (len(pos) + 1))
+        pos, shares = self._positives()
+        # A new positive takes its place among the known ones, with a typical one's weight.
+        missed = np.searchsorted(shares.cumsum(), (1 - recall) * (1 + shares @ shares) + 1e-12, "right")
         return float(np.nextafter(pos[missed - 1], -np.inf)) if missed else -np.inf
+
+    def _positives(self) -> tuple[np.ndarray, np.ndarray]:
+        return _sorted(self.positive, np.ones(len(self.positive)) if self.stands_for is None else self.stands_for)
+
+    def _population(self) -> tuple[np.ndarray, np.ndarray]:
+        sets, weights = (self.positive, self.unlabeled, self.negative), self.population
+        if weights is None:
+            each = np.array([self.labeled_share, 1 - self.labeled_share]) / [np.sum(~np.isnan(own)) for own in sets[:2]]
+            weights = np.repeat(each, [len(own) for own in sets[:2]])
+        return _sorted(np.concatenate(sets), weights)
+
+
+def _sorted(log_odds: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Those that there are, in order, with weights that add up to 1."""
+    order = np.argsort(log_odds)[: np.sum(~np.isnan(log_odds))]
+    return log_odds[order], weights[order] / weights[order].sum(dtype=np.float64)

@@ -16,11 +16,13 @@ from pujax import checks, methods
 from pujax.backend.precision import JAX_SETTINGS, Precision
 from pujax.checkpoints import Checkpoint
 from pujax.classify import defaults
+from pujax.classify.grouping import by_cells, by_encoding
 from pujax.classify.model import Model
+from pujax.classify.problem import Problem
 from pujax.classify.recipe import Recipe
-from pujax.classify.running import run_recipe
+from pujax.classify.records import records
+from pujax.classify.running import fitted_encoder, run_recipe
 from pujax.data import Sampling
-from pujax.data.folds import labeled_share
 from pujax.driver import Progress, Supervision
 from pujax.features import Source, as_rows, check_alike
 from pujax.methods import Method
@@ -32,6 +34,11 @@ def fit(
     positive: Any,
     unlabeled: Any,
     *,
+    groups: Any = None,
+    checked: Any = None,
+    negative: Any = None,
+    bias: Any = None,
+    weights: Any = None,
     method: str | Method | None = None,
     net: nn.Module | None = None,
     pretrained: str | Path | None = None,
@@ -55,6 +62,13 @@ def fit(
     Args:
         positive, unlabeled: arrays shaped (n, ...), sparse matrices, DataFrames or sequences of texts.
             Memory-mapped arrays that would fill over a quarter of the device are read as they are needed.
+        groups: a column's name, or a pair of labels for P and for U: rows that belong together. Left out, copies
+            and a repeating identifier are found.
+        checked: for each row of U, 1 or 0 if its truth was looked up, and NaN if not; or the name of such a column.
+            Who was looked up may depend on the rows or on earlier scores, but not on the outcome.
+        negative: known negatives, however they were found.
+        bias: the columns on which a positive's chance of being labelled depended.
+        weights: a column's name, or a pair for P and for U: how much of the population each row stands for.
         method: a name in `pujax.methods.BY_NAME`, or a method object. Left out, one is chosen to suit the rows.
         net: a linen module that returns one logit a row, in place of the method's own.
         pretrained: a hub name or a folder: a frozen encoder for the texts or images.
@@ -86,12 +100,20 @@ def fit(
         raise ValueError("recipe must be a pujax.Recipe, which already holds the method, the net and the batch size")
     positive, unlabeled = _training_rows("positive", positive), _training_rows("unlabeled", unlabeled)
     check_alike(positive, unlabeled)
+    known = records(positive, unlabeled, groups, checked, negative, bias, weights)
     if prior is None:
         prior = recipe.prior if recipe else method.own_prior if method else None
-    prior = _prior(prior, labeled_share(positive.shape[0], unlabeled.shape[0], sampling))
+    prior = None if prior is None else checks.share("prior", prior)
+    if known.needs_folds and (folds == 1 or (recipe and not recipe.calibrated)):
+        raise ValueError("checked, negative and bias need every row to be held out once: fit with folds=4")
+    if known.needs_folds and recipe is None:
+        folds = folds or defaults.FOLDS
 
     own_net = recipe.net if recipe else method.net if method and method.net != Method.net else net
-    source = Source(positive, unlabeled, own_net, scale, None if pretrained is None else str(pretrained))
+    source = Source(known.positive, known.others, own_net, scale, None if pretrained is None else str(pretrained))
+    # A published method that is not cross-fitted takes its rows as they are given.
+    seeks_groups = recipe.calibrated if recipe else method is None or method.follows_estimate or (folds or 1) > 1
+    source, grouping = by_cells(source, known, seeks_groups)
     if method is not None:
         recipe = defaults.method_recipe(method, source, batch_size, folds, steps)
         if method.needs_prior and not method.follows_estimate and prior is None:
@@ -107,7 +129,11 @@ def fit(
         recipe = recipe.with_method(augment=augment)
 
     saver = Checkpoint(checkpoint) if checkpoint else None
-    model = run_recipe(recipe, source, sampling, random, Supervision(progress, saver, deadline))
+    if seeks_groups and not grouping.basis:
+        grouping = by_encoding(source, fitted_encoder(recipe.learners[0], source), grouping)
+    problem = Problem.of(source, known, grouping, sampling)
+    _check_prior(prior, problem.observed.labeled_share)
+    model = run_recipe(recipe, problem, random, Supervision(progress, saver, deadline))
     if saver:
         saver.remove()
     if model.diverged.any():
@@ -141,10 +167,9 @@ def _training_rows(name: str, x: Any) -> Any:
     return x if isinstance(x, np.memmap) else rows  # its type says that it may be left on disk
 
 
-def _prior(prior: Any, labeled_share: float) -> float | None:
-    if prior is not None and checks.share("prior", prior) < labeled_share:
+def _check_prior(prior: float | None, labeled_share: float) -> None:
+    if prior is not None and prior < labeled_share:
         raise ValueError(
             f"prior is {prior}, but {labeled_share:.3g} of the rows are labelled positive already; "
             "if unlabeled is itself a sample of the population, pass sampling='case-control'"
         )
-    return None if prior is None else float(prior)

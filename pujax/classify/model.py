@@ -10,6 +10,7 @@ from scipy.special import expit, logit
 from pujax import checks
 from pujax.classify.estimates import Estimates, HeldOut
 from pujax.classify.labeling import Prevalence
+from pujax.classify.labeling.prevalence import DOUBTS
 from pujax.classify.learners import Scorer, Training
 from pujax.classify.recipe import Recipe
 from pujax.driver import History
@@ -36,7 +37,7 @@ class Model:
     """What `pujax.fit` returns. A seed's log-odds are its `intercept` plus its members' weighted scores.
 
     Attributes:
-        members: the weightiest first. `history`, `stopped` and `epoch` are the first's.
+        members: the weightiest net first. `history`, `stopped` and `epoch` are its.
         recipe: what made it. A loaded model has none, because a recipe holds code.
     """
 
@@ -55,6 +56,31 @@ class Model:
     def prior_interval(self) -> tuple[float, float]:
         """A 95% interval for an estimated prior."""
         return self.prevalence.interval
+
+    @property
+    def hidden(self) -> float:
+        """How many rows of U are positive, checked ones included. NaN where the data only bound it."""
+        return self.prevalence.hidden
+
+    @property
+    def hidden_interval(self) -> tuple[float, float]:
+        """A 95% interval for `hidden`."""
+        return self.prevalence.hidden_interval
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """Reasons to distrust the count, as sentences."""
+        return tuple(DOUBTS[doubt] for doubt in self.prevalence.doubts)
+
+    @property
+    def summary(self) -> str:
+        """The count with its interval and assumption, any doubts, and what was found in the rows."""
+        return " ".join([self.prevalence.sentence, *self.doubts, *self.prevalence.notes])
+
+    @property
+    def voting(self) -> tuple[Member, ...]:
+        """The members that have any weight."""
+        return tuple(member for member in self.members if member.weight.any()) or self.members
 
     @property
     def separable(self) -> bool:
@@ -86,11 +112,11 @@ class Model:
     @property
     def columns(self) -> dict[str, str]:
         """The columns of a table that it reads, each with "number", "date", "category" or "text"."""
-        return {name: kind for member in self.members for name, kind in member.encoder.used.items()}
+        return {name: kind for member in self.voting for name, kind in member.encoder.used.items()}
 
     def __repr__(self) -> str:
         names, stopped = (
-            " + ".join(member.training.name for member in self.members),
+            " + ".join(member.training.name for member in self.voting),
             "/".join(sorted(set(self.stopped))),
         )
         doubt = "" if self.separable else ", P and U cannot be told apart"
@@ -106,7 +132,7 @@ def scores(model: Model, x: Any) -> np.ndarray:
 
 def check_rows(model: Model, sample: Any) -> None:
     """Judge an even sample of all the rows that are to be scored."""
-    for member in model.members:
+    for member in model.voting:
         member.encoder.check("x", sample)
 
 
@@ -116,8 +142,11 @@ def part_scores(model: Model, rows: Any) -> np.ndarray:
     step = 1 << int(np.clip(math.log2(_PART_VALUES / max(math.prod(rows.shape[1:]), 1)), *_PART_LOG_ROWS))
     for start in range(0, rows.shape[0], step):
         part = slice(start, start + step)
-        for member in model.members:
-            found = member.scorer(*member.encoder.encode("x", take(rows, part)))
+        encodings: dict[int, Any] = {}  # members share encoders
+        for member in model.voting:
+            if (key := id(member.encoder)) not in encodings:
+                encodings[key] = member.encoder.encode("x", take(rows, part))
+            found = member.scorer(*encodings[key])
             out[:, part] += member.weight[:, None] * found[member.seeds]
     return out
 
@@ -141,12 +170,18 @@ def predict_unlabeled(model: Model) -> np.ndarray:
     """The chance that each unlabelled training row is a hidden positive, from runs that did not train on it."""
     if np.isnan(model.held_out.unlabeled).any():
         raise ValueError("only a cross-fitted model holds out every row: fit it with folds=4")
-    return model.prevalence.hidden_chances(model.held_out.unlabeled, model.held_out.labeled_share)
+    return model.held_out.hidden.copy()
 
 
 def evaluate(model: Model, *, threshold: Threshold = 0.5, recall: float | None = None) -> Estimates:
-    """Precision, recall, F-score and AUC at a threshold of `predict`, estimated from the held-out rows."""
-    return model.held_out.estimates(model.prior, logit(probability_threshold(model, threshold, recall)))
+    """Precision, recall, F-score and AUC at a threshold of `predict`, estimated from the held-out rows.
+
+    They are NaN if the labels cannot be a random sample of as many positives as the given prior says there are.
+    """
+    cut = logit(probability_threshold(model, threshold, recall))
+    if "contradicted" in model.prevalence.doubts:
+        return Estimates(*[math.nan] * 4)
+    return model.held_out.estimates(model.prior, cut)
 
 
 def probability_threshold(model: Model, threshold: Threshold = 0.5, recall: float | None = None) -> float:

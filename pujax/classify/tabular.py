@@ -2,12 +2,16 @@
 
 import numpy as np
 
-from pujax.classify.learners import Learner
-from pujax.features import Encoder, Source
+from pujax.classify.learners import KernelLearner, Learner, NetLearner, TreeLearner
+from pujax.features import ColumnEncoder, DenseColumnsEncoder, Encoder, Source, TableEncoder
+from pujax.features.encoded import is_streamed
+from pujax.features.screening import ScreenedEncoder
 from pujax.methods import Bounded, Method
 from pujax.nets import WIDE, TableNet
 
 _RAMPS, _RAMPS_IN_ALL = 16, 256  # for each number, and for all: a step's cost grows with the second
+_OF_TABLES = ColumnEncoder, TableEncoder, DenseColumnsEncoder
+_WIDEST, _WIDEST_IF_LIKE_IMAGES = 4096, 256  # numbers, past which trees are slow and seldom help
 
 
 def for_columns(source: Source, encoder: Encoder) -> Method:
@@ -18,5 +22,14 @@ def for_columns(source: Source, encoder: Encoder) -> Method:
 
 
 def other_learners(source: Source, encoders: list[Encoder]) -> tuple[Learner, ...]:
-    """Those that join the nets on these encoders' rows."""
-    return ()
+    """Trees and a kernel join the net on a table's columns: each of the three errs where the others do not."""
+    columns = next((one for one in encoders if isinstance(one, _OF_TABLES)), None)
+    if columns is None or source.net is not None or is_streamed(source, columns):
+        return ()
+    if columns.n_numbers > (_WIDEST if columns is encoders[0] else _WIDEST_IF_LIKE_IMAGES):
+        return ()
+    if source.once(ScreenedEncoder.fit) is None:
+        return TreeLearner(type(columns)), KernelLearner(type(columns))
+    # Trees still see every column, in case some matter only together.
+    net = NetLearner(for_columns(source, source.once(ScreenedEncoder.fit)), ScreenedEncoder)
+    return net, TreeLearner(ScreenedEncoder), KernelLearner(ScreenedEncoder), TreeLearner(type(columns))

@@ -13,6 +13,7 @@ from pujax.features.text import mean_words
 
 KINDS = ("number", "date", "category", "text")
 MARKED_TEXTS = "text_columns"  # the key in `DataFrame.attrs` under which a user names columns of text
+WITHHELD = "withheld_columns"  # and that under which `fit` says why a column of its own copy is no feature
 
 IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(key|index|rownames|__index_level_\d+__|unnamed: \d+|)$"
@@ -31,6 +32,7 @@ class Sample(NamedTuple):
     n_positive: int
     stride: int
     marked_texts: tuple[str, ...]
+    withheld: dict[str, str]
 
     @classmethod
     def of(cls, positive: Any, unlabeled: Any) -> Self:
@@ -44,10 +46,12 @@ class Sample(NamedTuple):
         if absent := [name for name in marked if name not in table]:
             raise ValueError(f"attrs[{MARKED_TEXTS!r}] must be a list of the table's columns, but it has {absent}")
         texts = ("text",) if list(table) == ["text"] else tuple(marked)
-        return cls(table, len(first), thinned(unlabeled).step, texts)
+        return cls(table, len(first), thinned(unlabeled).step, texts, getattr(positive, "attrs", {}).get(WITHHELD, {}))
 
     def kind(self, name: str) -> str:
         """One of `KINDS`, or else the reason to leave the column out."""
+        if name in self.withheld:
+            return self.withheld[name]
         cells = self.table[name].dropna()
         if _is_opaque(cells):
             return "lists, structs or binary"

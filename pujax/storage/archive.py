@@ -15,7 +15,7 @@ import numpy as np
 
 from pujax.files import replacing
 
-VERSION = 3
+VERSION = 4
 _INDEX = "pujax.json"
 _MOST_INDEX_BYTES = 2**28  # only the index is compressed, so nothing else unpacks to more than the file's size
 

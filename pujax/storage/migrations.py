@@ -44,4 +44,5 @@ def _from_class_fields(node: dict[str, Any]) -> Any:
 _FROM_VERSION: dict[int, Callable[[Any], Any]] = {
     1: lambda tree: tree,
     2: lambda tree: _rewritten(tree, _from_class_fields),
+    3: lambda tree: _rewritten(tree, models.with_count),
 }

@@ -1,8 +1,9 @@
-"""The records of a classifier, and its migration from formats 1 and 2."""
+"""The records of a classifier, and its migration from older formats."""
 
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from pujax.storage.schema import entry
 
@@ -10,10 +11,23 @@ ENTRIES = (
     entry("classifier", "classify.model.Model", "members intercept prevalence held_out"),
     entry("member", "classify.model.Member", "encoder scorer weight seeds training"),
     entry("training", "classify.learners.base.Training", "name stopped epoch history"),
-    entry("prevalence", "classify.labeling.at_random.Prevalence", "prior interval separable"),
-    entry("held-out", "classify.estimates.HeldOut", "positive unlabeled labeled_share"),
+    entry(
+        "prevalence",
+        "classify.labeling.prevalence.Prevalence",
+        "prior interval separable hidden hidden_interval hidden_if_biased basis doubts notes",
+    ),
+    entry(
+        "held-out",
+        "classify.estimates.HeldOut",
+        "positive unlabeled labeled_share hidden negative stands_for population groups",
+    ),
     # Scorers
     entry("net-scorer", "classify.learners.net.NetScorer", "method variables threshold"),
+    entry("tree-scorer", "classify.learners.trees.TreeScorer", "trees"),
+    entry("kernel-scorer", "classify.learners.kernel.KernelScorer", "frequencies phases coefficients intercept"),
+    entry("linear-scorer", "classify.learners.linear.LinearScorer", "coefficients"),
+    entry("screened", "features.screening.ScreenedEncoder", "inner kept"),
+    entry("ramps", "features.ramps.RampEncoder", "table knots"),
     entry("logits", "methods.base.Method", "net"),
 )
 
@@ -48,6 +62,28 @@ def from_class_fields(name: str, fields: dict[str, Any]) -> dict[str, Any] | Non
         "TableEncoder": _table,
     }
     return rebuilt[name](**fields) if name in rebuilt else None
+
+
+def with_count(node: dict[str, Any]) -> dict[str, Any]:
+    """Format 4 adds the count and each row's hidden chance, which followed from the prior in those before it."""
+    if node.get("tag") != "classifier":
+        return node
+    found, held = (node["fields"][name]["fields"] for name in ("prevalence", "held_out"))
+    share, rows = held["labeled_share"], len(held["unlabeled"])
+    hidden, *interval = (rows * (prior - share) / (1 - share) for prior in (found["prior"], *found["interval"]))
+    found |= {
+        "hidden": hidden if found["separable"] or interval[0] == interval[1] else float("nan"),
+        "hidden_interval": interval,
+        "hidden_if_biased": float("nan"),
+        "basis": "given" if interval[0] == interval[1] else "random",
+        "doubts": [] if found["separable"] else ["inseparable"],
+        "notes": [],
+    }
+    chances = expit(held["unlabeled"] + np.log1p(-min(share / found["prior"], 1 - 1e-6)))
+    held |= {"hidden": chances, "negative": np.zeros(0, np.float32)} | dict.fromkeys(
+        ("stands_for", "population", "groups")
+    )
+    return node
 
 
 def _record(tag: str, **fields: Any) -> dict[str, Any]:

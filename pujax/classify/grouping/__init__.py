@@ -4,6 +4,6 @@ If such rows fall on both sides of a fold, a learner is rewarded for remembering
 unlike any others, and nothing seems to be hidden.
 """
 
-from pujax.classify.grouping.finding import Grouping, found_in_cells, found_in_encoding, given
+from pujax.classify.grouping.finding import Grouping, by_cells, by_encoding
 
-__all__ = ["Grouping", "found_in_cells", "found_in_encoding", "given"]
+__all__ = ["Grouping", "by_cells", "by_encoding"]

@@ -1,5 +1,6 @@
 """The groups that a fit keeps whole, as the user gave them or as the rows show them."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +11,10 @@ from pujax.classify.grouping import keys, purity
 from pujax.classify.grouping.hashing import equal_rows
 from pujax.classify.grouping.near import near_copies
 from pujax.classify.grouping.overlap import twins_in_unlabeled
-from pujax.features import Source
+from pujax.classify.records import Records, withholding
+from pujax.features import Encoder, Source
 from pujax.features.base import thinned
+from pujax.features.encoded import encoded
 from pujax.features.kinds import KINDS, column_kinds, named
 
 _WIDEST_TABLE = 100  # an array with more columns is searched for whole copies only
@@ -26,9 +29,48 @@ class Grouping(NamedTuple):
     column: str | None = None  # an identifier, which is then no feature
     twins: np.ndarray | None = None  # for each row of U, the row of P that it repeats, or -1
 
+    def notes(self) -> list[str]:
+        """What was done about it, as sentences."""
+        said = []
+        if self.twins is not None:
+            said.append(f"{np.sum(self.twins >= 0):,} unlabelled rows repeat a labelled one, and count as positives.")
+        if self.groups is not None and self.basis:
+            said.append(
+                f"{len(self.groups):,} rows form {self.groups.max() + 1:,} groups ({self.basis}), each kept whole."
+            )
+        return said
 
-def given(labels: pd.Series, basis: str, found: Grouping) -> Grouping:
-    """The user's groups. A row of U that repeats one of P joins its group."""
+
+def by_cells(source: Source, records: Records, seek: bool) -> tuple[Source, Grouping]:
+    """The user's groups, or else any that the cells show, and the source without their identifier."""
+    found = _found_in_cells(source, records.n_unlabeled) if seek and not _is_on_disk(source) else Grouping()
+    if found.column is not None:
+        source = dataclasses.replace(
+            source, positive=withholding(source.positive, {found.column: "it names the groups"})
+        )
+    return source, found if records.groups is None else _grouped(records.groups, "as given", found)
+
+
+def by_encoding(source: Source, encoder: Encoder, found: Grouping) -> Grouping:
+    """Near copies among the encoded rows, for where the cells showed no groups."""
+    if encoder.kind == "tokens" or _is_on_disk(source):
+        return found
+    positive, unlabeled, _ = encoded(source, type(encoder))
+    n_positive, stays = positive.shape[0], slice(None) if found.twins is None else found.twins < 0
+    if (sets := near_copies(positive, unlabeled[stays])) is None or not purity.labeled_as_one(sets, n_positive):
+        return found
+    labels = np.zeros(n_positive + unlabeled.shape[0], int)
+    labels[:n_positive], labels[n_positive:][stays] = sets[:n_positive], sets[n_positive:]
+    return _grouped(_without_common_values(labels, n_positive), "near copies", found)
+
+
+def _is_on_disk(source: Source) -> bool:
+    """Such rows are not read through just to look for copies."""
+    return isinstance(source.unlabeled, np.memmap)
+
+
+def _grouped(labels: pd.Series, basis: str, found: Grouping) -> Grouping:
+    """Rows with one label form a group. A row of U that repeats one of P joins its group."""
     groups = keys.codes_of(labels)
     if found.twins is not None:
         rows = np.flatnonzero(found.twins >= 0)
@@ -36,7 +78,7 @@ def given(labels: pd.Series, basis: str, found: Grouping) -> Grouping:
     return Grouping(pd.factorize(groups)[0], basis, None, found.twins)
 
 
-def found_in_cells(source: Source) -> Grouping:
+def _found_in_cells(source: Source, n_unlabeled: int) -> Grouping:
     """Rows that are equal in every column, in an identifier, or in all but the columns that vary within a group."""
     positive, unlabeled, n_positive = source.positive, source.unlabeled, source.positive.shape[0]
     if isinstance(positive, pd.DataFrame):
@@ -49,12 +91,13 @@ def found_in_cells(source: Source) -> Grouping:
     if isinstance(positive, pd.DataFrame) and not read:
         return Grouping()
     copies = equal_rows(positive, unlabeled, read)
-    twins = twins_in_unlabeled(copies, n_positive)
+    twins = np.full(unlabeled.shape[0], -1)  # known negatives follow U, and are nobody's twins
+    twins[:n_unlabeled] = twins_in_unlabeled(copies[: n_positive + n_unlabeled], n_positive)
     stays = np.concatenate([np.ones(n_positive, bool), twins < 0])
     found = Grouping(twins=None if stays.all() else twins)
     if column is not None:
         cells = [named("the table", x)[column] for x in (positive, unlabeled)]
-        return given(pd.concat(cells, ignore_index=True), f"the column {column!r}", found)._replace(column=column)
+        return _grouped(pd.concat(cells, ignore_index=True), f"the column {column!r}", found)._replace(column=column)
 
     candidates = {"exact copies": copies}
     for columns in set(keys.steady_columns(searched) if searched.size else ()) - {(), tuple(searched)}:
@@ -64,18 +107,8 @@ def found_in_cells(source: Source) -> Grouping:
     accepted = {basis: sets for basis, sets in candidates.items() if purity.labeled_as_one(sets[stays], n_positive)}
     if accepted:
         basis = min(accepted, key=lambda basis: (len(np.unique(accepted[basis][:n_positive])), len(basis), basis))
-        return given(_without_common_values(accepted[basis], n_positive), basis, found)
-    return found if found.twins is None else given(pd.Series(np.arange(len(copies))), "", found)
-
-
-def found_in_encoding(positive: Any, unlabeled: Any, found: Grouping) -> Grouping:
-    """Near copies among encoded rows, where the cells showed no groups."""
-    n_positive, stays = positive.shape[0], slice(None) if found.twins is None else found.twins < 0
-    if (sets := near_copies(positive, unlabeled[stays])) is None or not purity.labeled_as_one(sets, n_positive):
-        return found
-    labels = np.zeros(n_positive + unlabeled.shape[0], int)
-    labels[:n_positive], labels[n_positive:][stays] = sets[:n_positive], sets[n_positive:]
-    return given(_without_common_values(labels, n_positive), "near copies", found)
+        return _grouped(_without_common_values(accepted[basis], n_positive), basis, found)
+    return found if found.twins is None else _grouped(pd.Series(np.arange(len(copies))), "", found)
 
 
 def _may_be_a_key(source: Source, columns: tuple[Any, ...]) -> bool:

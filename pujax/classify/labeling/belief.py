@@ -6,14 +6,14 @@ from scipy.special import log_expit
 from pujax.classify.labeling.likelihood import Histogram
 
 SLOPES = np.geomspace(0.1, 25, 22)  # log-odds for each unit of spread: from nearly flat to a step
-_TYPICAL_SLOPE = 3.0  # that of two Gaussians three standard deviations apart
-_LOG_SLOPE_SPREAD = 1.0  # so that slopes from 0.4 to 22 are all plausible
+TYPICAL_SLOPE = 3.0  # that of two Gaussians three standard deviations apart
+LOG_SLOPE_SPREAD = 1.0  # so that slopes from 0.4 to 22 are all plausible
 _ANCHOR_FRACTION = 0.1  # of P, those that score highest
 
 
 def log_prior(logit_alphas: np.ndarray) -> np.ndarray:
     """α ~ Uniform(0, 1) and log slope ~ Normal(log 3, 1)."""
-    slope_distance = np.log(SLOPES[:, None] / _TYPICAL_SLOPE) / _LOG_SLOPE_SPREAD
+    slope_distance = np.log(SLOPES[:, None] / TYPICAL_SLOPE) / LOG_SLOPE_SPREAD
     return log_expit(logit_alphas) + log_expit(-logit_alphas) - slope_distance**2 / 2
 
 

@@ -17,6 +17,21 @@ _LEAST_SPREAD = 1e-3  # of the range, for scores that take only two values
 _SURE_LOGIT = 12  # beyond this, a chance is 0 or 1 for all that a sample can tell
 _TRIAL_INTERCEPTS, _NEWTON_STEPS = 48, 2
 _ALMOST_ONE = 1 - 1e-6
+_SLIP = 1e-3  # the least chance of either outcome, so that one surprise does not bend the whole curve
+
+
+class Scores(NamedTuple):
+    """Of rows that their scorer did not train on.
+
+    Attributes:
+        worth: each row's weight, through P and then U. Left out, it is 1.
+        outcome: for each row of U, 1 or 0 if it was checked, and NaN if not.
+    """
+
+    positive: np.ndarray
+    unlabeled: np.ndarray
+    worth: np.ndarray | None = None
+    outcome: np.ndarray | None = None
 
 
 class Histogram(NamedTuple):
@@ -25,24 +40,29 @@ class Histogram(NamedTuple):
     z: np.ndarray  # each bin's mean
     labeled: np.ndarray
     rows: np.ndarray
+    found: np.ndarray  # rows that were checked, and are positive
+    cleared: np.ndarray  # or negative
     origin: float
     unit: float
 
     @classmethod
-    def of(cls, pos: np.ndarray, unl: np.ndarray) -> Self:
-        pos, unl = np.asarray(pos, np.float64), np.asarray(unl, np.float64)
-        scores = np.concatenate([pos, unl])
+    def of(cls, held_out: Scores) -> Self:
+        pos, unl = np.asarray(held_out.positive, np.float64), np.asarray(held_out.unlabeled, np.float64)
+        scores, first = np.concatenate([pos, unl]), len(pos)
         lowest = max(min(pos.min(), unl.mean() - _TAIL * unl.std()), scores.min())
         span = np.clip(pos.mean() + _TAIL * pos.std(), unl.mean(), scores.max()) - lowest or 1.0
         place = np.clip((scores - lowest) / span, 0, 1)
         bins = np.minimum(place * _BINS, _BINS - 1).astype(int)
-        labeled, rows = (np.bincount(part, minlength=_BINS) for part in (bins[: len(pos)], bins))
-        spread = np.sqrt((place[: len(pos)].var() + place[len(pos) :].var()) / 2) + _LEAST_SPREAD
+        worth = np.ones(len(bins)) if held_out.worth is None else held_out.worth
+        labeled, rows = np.bincount(bins[:first], worth[:first], _BINS), np.bincount(bins, worth, _BINS)
+        found = cleared = np.zeros(_BINS)
+        if held_out.outcome is not None:
+            found, cleared = (np.bincount(bins[first:], worth[first:] * (held_out.outcome == y), _BINS) for y in (1, 0))
+        spread = np.sqrt((place[:first].var() + place[first:].var()) / 2) + _LEAST_SPREAD
         used = rows > 0
-        z = np.bincount(bins, place, _BINS)[used] / rows[used] / spread
-        return cls(
-            z.astype(np.float32), labeled[used].astype(np.float32), rows[used].astype(np.float32), lowest, spread * span
-        )
+        z = np.bincount(bins, place * worth, _BINS)[used] / rows[used] / spread
+        counts = (np.float32(each[used]) for each in (labeled, rows, found, cleared))
+        return cls(z.astype(np.float32), *counts, lowest, spread * span)  # type: ignore[call-arg]
 
     @property
     def labeled_rate(self) -> float:
@@ -75,3 +95,12 @@ def log_likelihood(histogram: Histogram, chances: np.ndarray) -> np.ndarray:
     lift = chances * (histogram.rows.sum() / (chances @ histogram.rows))[..., None]
     passed_over = np.log1p(-np.minimum(rate * lift, _ALMOST_ONE)) - np.float32(np.log1p(-rate))
     return np.log(lift) @ histogram.labeled + passed_over @ (histogram.rows - histogram.labeled)
+
+
+def checked_log_likelihood(histogram: Histogram, chances: np.ndarray) -> np.ndarray | float:
+    """Σ log P(outcome | z, not labelled), over the rows that were checked."""
+    if not (histogram.found.any() or histogram.cleared.any()):
+        return 0.0
+    c = np.minimum(histogram.labeled.sum() / (chances @ histogram.rows), _ALMOST_ONE)[..., None]
+    hidden = np.clip((1 - c) * chances / (1 - c * chances), _SLIP, 1 - _SLIP)
+    return np.log(hidden) @ histogram.found + np.log1p(-hidden) @ histogram.cleared

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 from pujax.classify.labeling import belief, likelihood
-from pujax.classify.labeling.likelihood import Histogram
+from pujax.classify.labeling.likelihood import Histogram, Scores
 
 _WIDE_GRID = np.linspace(-9, 6, 46)  # of logit α: from 1 in 8,000 to 99.75%
 _CLOSE_POINTS = 61
@@ -38,9 +38,9 @@ class _Posterior(NamedTuple):
     quantiles: np.ndarray  # of logit α: the median, the lower quartile and the ends of the interval
 
 
-def calibrate(pos: np.ndarray, unl: np.ndarray, alpha: float | None = None) -> Calibration:
+def calibrate(scores: Scores, alpha: float | None = None) -> Calibration:
     """Fit the curve to held-out scores. If `alpha` is given, only the slope is free."""
-    histogram = Histogram.of(pos, unl)
+    histogram = Histogram.of(scores)
     if alpha is None:
         rough = _posterior(histogram, _WIDE_GRID).quantiles
         margin = _CLOSE_MARGIN + _CLOSE_STRETCH * np.ptp(rough)
@@ -60,7 +60,8 @@ def _posterior(histogram: Histogram, logit_alphas: np.ndarray) -> _Posterior:
     intercepts = likelihood.matching_intercepts(histogram, belief.SLOPES, expit(logit_alphas))
     chances = likelihood.positive_chances(histogram, belief.SLOPES, intercepts)
     fit, prior = likelihood.log_likelihood(histogram, chances), belief.log_prior(logit_alphas)
-    anchored = fit + belief.anchor_penalty(histogram, chances, fit.max())
+    signal, fit = float(fit.max()), fit + likelihood.checked_log_likelihood(histogram, chances)
+    anchored = fit + belief.anchor_penalty(histogram, chances, signal)
 
     def quantile(log_weight: np.ndarray, level: float) -> float:
         mass = softmax(log_weight + prior).sum(0)
@@ -69,4 +70,4 @@ def _posterior(histogram: Histogram, logit_alphas: np.ndarray) -> _Posterior:
     # The anchors are an assumption, so the interval's low end does without them.
     ends = quantile(_TRUST * fit, _TAIL), quantile(_TRUST * anchored, 1 - _TAIL)
     quantiles = np.array([quantile(anchored, 0.5), quantile(anchored, 0.25), *ends])
-    return _Posterior(anchored + prior, float(fit.max()), quantiles)
+    return _Posterior(anchored + prior, signal, quantiles)

@@ -1,5 +1,6 @@
 """What a learner is given, and what it gives back."""
 
+import threading
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -23,6 +24,7 @@ class Task(NamedTuple):
     labeling: AtRandom
     stopping: Stopping
     supervision: Supervision
+    abandoned: threading.Event  # set if the fit has failed or was interrupted, so that a thread may stop early
 
 
 class Scorer(Protocol):
@@ -59,6 +61,8 @@ class Learned(NamedTuple):
 
 
 class Learner(Protocol):
+    """One that has a true `on_host` runs in a thread, beside the nets."""
+
     @property
     def encoder(self) -> type[Encoder]:
         """The rows that it reads."""

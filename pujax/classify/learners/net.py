@@ -13,10 +13,11 @@ from pujax import training
 from pujax.backend import loops
 from pujax.classify.labeling import Scores
 from pujax.classify.learners.base import Learned, Task, Training
-from pujax.data import Data, Rows, Scaling, streaming
+from pujax.data import Data, Rows, Scaling
 from pujax.data.neighbours import nearest_unlabeled
 from pujax.driver import Trainer
 from pujax.features import Encoder, take
+from pujax.features.encoded import encoded, is_streamed
 from pujax.methods import Method
 from pujax.methods.player import Variables
 from pujax.stopping import Reason
@@ -59,14 +60,14 @@ class NetLearner(struct.PyTreeNode):
 
     def _data(self, task: Task) -> Data:
         source = task.source
-        first, scaling = task.encoder.encode("positive", take(source.positive, slice(1)))
-        if not scipy.sparse.issparse(first) and streaming.is_needed(source.positive, source.unlabeled, first.nbytes):
+        if is_streamed(source, task.encoder):
+            _, scaling = task.encoder.encode("positive", take(source.positive, slice(1)))
 
             def encode(rows: np.ndarray) -> np.ndarray:
                 return task.encoder.encode("rows", rows)[0]
 
             return Data.from_split(task.split, source.positive, source.unlabeled, scaling, encode)
-        positive, unlabeled, scaling = task.encoder.encode_source(source)
+        positive, unlabeled, scaling = encoded(source, self.encoder)
         data = Data.from_split(task.split, positive, unlabeled, scaling, padded=True)
         if self.method.uses_neighbours and not scipy.sparse.issparse(positive):
             order = np.asarray(data.unlabeled.order)[: data.unlabeled.count]
