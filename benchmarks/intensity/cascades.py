@@ -16,6 +16,7 @@ RATES = {  # over the unit interval, at most 2
     "slow wave": lambda u: 1 + 0.8 * np.sin(2 * np.pi * 2.5 * u),
     "cycle": lambda u: 1 + 0.8 * np.sin(2 * np.pi * 200 * u),
     "step": lambda u: np.where(u < 0.37, 0.4, 1.35),
+    "outage": lambda u: 1.03 * ((u < 0.41) | (u > 0.44)),
     "bump": lambda u: 0.85 + 1.15 * np.exp(-(((u - 0.6) / 0.05) ** 2) / 2),
     "chirp": lambda u: 1 + 0.7 * np.sin(2 * np.pi * 12 * u**2),
 }

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import pujax
-from pujax.intensity.hawkes import selection, shapes
+from pujax.intensity.hawkes import background, jumps, shapes
 
 from benchmarks.intensity.cascades import DELAYS, RATES, single
 from benchmarks.reporting import machine, publish, shown
@@ -97,7 +97,8 @@ def ablations(options):
         "power law and gamma": (mock.patch.object(shapes, "parametric", return_value=()), 0.5, "power law", "constant"),
         "free-form humps": (mock.patch.object(shapes, "_HUMP_WIDTHS", ()), 0.5, "two scales", "constant"),
         "the cost of reach": (mock.patch.object(shapes, "_OCTAVE_COST", 0.0), 0.5, "exponential", "constant"),
-        "chosen knots": (mock.patch.object(selection, "broken_line", _flat), 0.0, "exponential", "step"),
+        "jumps": (mock.patch.object(jumps, "jumps", return_value=np.empty(0)), 0.0, "exponential", "outage"),
+        "chosen knots": (mock.patch.object(background.Term, "broken_line", _flat), 0.0, "exponential", "step"),
     }
     for name, (patch, *case) in cases.items():
         row = {"ingredient": name, "case": ", ".join(map(str, case))}
@@ -107,8 +108,8 @@ def ablations(options):
         yield row
 
 
-def _flat(values, information):
-    return selection.Curve(np.ones((len(values), 1)), 0.0)
+def _flat(term, values, *_):
+    return background.Curve(np.ones((len(values), 1)), 0.0)
 
 
 if __name__ == "__main__":

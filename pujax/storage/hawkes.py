@@ -8,7 +8,7 @@ ENTRIES = (
         "intensity.hawkes.result.Hawkes",
         "frame catalog backgrounds excitation forms branching branching_interval notes",
     ),
-    entry("hawkes-frame", "intensity.hawkes.catalog.Frame", "window types marked step place seed"),
+    entry("hawkes-frame", "intensity.hawkes.catalog.Frame", "window types marked step place heaps seed"),
     entry(
         "hawkes-catalog",
         "intensity.hawkes.catalog.Catalog",

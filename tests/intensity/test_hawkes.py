@@ -17,6 +17,7 @@ RATES = {
     "ramp": lambda u: 0.2 + 1.6 * u,
     "wave": lambda u: 1 + 0.8 * np.sin(6 * np.pi * u),
     "step": lambda u: np.where(u < 0.37, 0.4, 1.35),
+    "outage": lambda u: 1.05 * ((u < 0.4) | (u > 0.45)),
     "cycle": lambda u: 1 + 0.8 * np.sin(200 * np.pi * u),
 }
 
@@ -43,7 +44,7 @@ def test_the_kernels_shape_is_learned(delay):
 def test_a_changing_rate_and_excitation_are_told_apart(rate, branching):
     process, times = fit_hawkes(excited(N, branching, rate=RATES[rate]), (0, N)), np.linspace(0, N, 999)
     assert holds(process, branching)
-    assert (process.smooth, len(process.periods)) == (rate != "cycle", rate == "cycle")
+    assert process.periods == pytest.approx([60], rel=1e-3) if rate == "cycle" else process.smooth
     assert relative_error(process.background(times), (1 - branching) * RATES[rate](times / N)) < 0.15
 
 
@@ -166,6 +167,23 @@ def test_whole_days_and_repeated_rows_do_not_either():
     times = excited(3000, 0)
     with pytest.warns(UserWarning, match="share a time"):
         assert fit_hawkes(np.repeat(times, 1 + np.arange(len(times)) % 3), (0, 3000)).branching < 0.05
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_nor_do_times_of_which_only_some_were_rounded(dated):
+    times = excited(N, 0) / 20
+    times = np.where(np.random.default_rng(0).random(len(times)) < 0.75, times, np.floor(times))
+    process = fit_hawkes(*((dates(times).floor("min"), dates([0, 300])) if dated else (times, (0, 300))))
+    assert process.branching < 0.05
+
+
+def test_explosive_growth_is_told_from_a_growing_rate_but_stays_in_doubt():
+    rng = np.random.default_rng(0)
+    with pytest.warns(UserWarning, match="explosive|do not settle"):
+        process = fit_hawkes(cascade(rng.uniform(0, 22, 22), 1.25, DELAYS["exponential"], 22), (0, 22))
+    assert process.explosive
+    assert np.ptp(process.branching_interval) > 0.5
+    assert fit_hawkes(np.log1p(rng.random(4000) * np.expm1(5)), (0, 5)).branching == 0
 
 
 def test_an_explosive_fit_says_so_and_its_draws_are_bounded():

@@ -15,6 +15,7 @@ from pujax.intensity.hawkes.bank import FORGOTTEN, Bank
 from pujax.intensity.windows import Window
 
 MAX_TYPES = 100
+_ON_A_STEP = 1e-4  # of the step, within which a time is on it
 
 
 class Frame(NamedTuple):
@@ -25,6 +26,7 @@ class Frame(NamedTuple):
     marked: bool
     step: float  # of rounding, or 0
     place: float  # where a rounded time lies in its step: 0 if it was rounded down
+    heaps: tuple[float, float] | None  # if only some times were rounded: one of those, and their step
     seed: tuple[int, ...]  # for spreading rounded times over their steps
 
     @classmethod
@@ -36,9 +38,12 @@ class Frame(NamedTuple):
         labels = None if types is None else _plain(numbered("types", types, len(values))[1])
         if labels and len(labels) > MAX_TYPES:
             raise ValueError(f"types can have at most {MAX_TYPES} values, not {len(labels):,}; merge the rare ones")
-        if step and not place and abs(values.max() - line.hi[0]) < step / 1000:  # they stand for the step after it
+        if (
+            step and not place and abs(values.max() - line.hi[0]) < step * _ON_A_STEP
+        ):  # they stand for the step after it
             line = line.ending(0, line.hi[0] + step)
-        return cls(line, labels, marked, step, place, tuple(checks.seed(key)))
+        heaps = None if step or stated else _heaps(np.sort(sample.astype(float)) - line.lo[0], line.span[0])
+        return cls(line, labels, marked, step, place, heaps, tuple(checks.seed(key)))
 
     @property
     def span(self) -> float:
@@ -77,7 +82,11 @@ class Frame(NamedTuple):
             kinds = np.array([self.number(label) for label in _plain(labels)], np.int8)[kinds]
         sequences, names, starts, ends = self._sequences(window, groups, exposure, n)
         if self.step:
-            elapsed = self._spread(elapsed, starts[sequences], ends[sequences])
+            elapsed = self._spread(elapsed, self.step, starts[sequences], ends[sequences])
+        elif self.heaps:
+            origin, step = self.heaps
+            heaped = np.abs(((elapsed - origin) / step + 0.5) % 1 - 0.5) < _ON_A_STEP
+            elapsed[heaped] = self._spread(elapsed[heaped], step, starts[sequences[heaped]], ends[sequences[heaped]])
         rows: Any = slice(None)
         if len(starts) > 1 or (elapsed[1:] < elapsed[:-1]).any() or elapsed.max(initial=-np.inf) > ends[0]:
             rows = np.argsort(elapsed, kind="stable")
@@ -103,13 +112,13 @@ class Frame(NamedTuple):
         start, end = (0.0, self.span) if window is None else self.ends(window)
         return numbers, None if groups is None else _plain(names), np.full(count, start), np.full(count, end)
 
-    def _spread(self, elapsed: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    def _spread(self, elapsed: np.ndarray, step: float, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """Each time at random within its step. Left as they are, rounded times would look like a comb of delays."""
-        slack = self.step / 1000
+        slack = step * _ON_A_STEP
         inside = (elapsed >= starts + slack * np.sign(self.place - 0.75)) & (
             elapsed <= ends + slack * np.sign(self.place - 0.25)
         )
-        low, high = elapsed - self.place * self.step, elapsed + (1 - self.place) * self.step
+        low, high = elapsed - self.place * step, elapsed + (1 - self.place) * step
         low, high = (np.where(inside, x.clip(starts, ends), x) for x in (low, high))
         chance = np.empty(len(elapsed))  # drawn in order of time, so that the order of the rows changes nothing
         chance[np.argsort(elapsed, kind="stable")] = np.random.default_rng(self.seed).random(len(elapsed))
@@ -222,6 +231,13 @@ def _line(times: Any, window: Any, time_unit: str) -> Window:
         raise ValueError("excitation is in time only, so the window must be (start, end)")
     # If the events go on past a last day, the window's end is a cut through them, and does not take that day in.
     return line.ending(0, line.part(window).hi[0]) if (_finite(line, times) > line.hi[0]).any() else line
+
+
+def _heaps(ordered: np.ndarray, span: float) -> tuple[float, float] | None:
+    """Times that are tied all fall on one step, if they were rounded and the rest were not."""
+    tied = np.unique(ordered[1:][np.diff(ordered) == 0])
+    step = rounding.common_step(tied, span)
+    return (float(tied[0]), step) if step else None
 
 
 def _finite(line: Window, times: Any) -> np.ndarray:

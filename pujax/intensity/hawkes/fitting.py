@@ -110,8 +110,6 @@ class _Fitter:
         optional = decays is None or frame.type_count > 1
         self.menu = Menu(bank, len(sizes), decays is None, optional * (_ENTRY_COST + np.log(frame.type_count) / 2))
         self.periods, self.periods_optional = self._periods(period), period is None
-        edges = background.lattice(self.periods, 0, frame.span)
-        self.cells, self.watched = (edges[1:] + edges[:-1]) / 2 / frame.span, np.diff(catalog.watched(edges))
         self.suspects = [[0]]
         if frame.type_count > 1:
             rough = bank.rough(screening.OCTAVES, screening.SLOWEST_GAPS * usual_gap) if decays is None else bank
@@ -155,15 +153,23 @@ class _Fitter:
         share = min(1.0, _MOST_VALUES / self.counts[kind] / max(len(suspects), 1) / weights.shape[1])
         if share < 1:
             rows = np.arange(len(catalog.times))[every][self.rng.random(self.counts[kind]) < share]
-        units = catalog.times[rows] / self.frame.span, self.cells
-        parts = [Term.flat(period, self.frame.window, units, self.periods_optional) for period in self.periods]
-        parts.append(Term.flat(None, self.frame.window, units, not self.smooth))
+        places, trending = catalog.times[rows] / self.frame.span, self.smooth is None or self.smooth
+        window = self.frame.window
+        knots: dict[Any, np.ndarray] = {
+            one: background.cycle_knots(one, one.phase(window, places)) for one in self.periods
+        }
+        knots[None] = background.trend_knots(places) if trending else np.array([0.0, 1.0])
+        cells, watched = self._lattice(knots)
+        parts = [
+            Term.flat(period, own, window, (places, cells), self.periods_optional if period else not self.smooth)
+            for period, own in knots.items()
+        ]
         atoms = {
             source: (bank.sums(*self.sources[source][:2], catalog.clock[rows]), share * self.masses[source])
             for source in suspects
         }
-        search = Search(self.menu, parts, share * self.watched, atoms, self.dispersion)
-        search = search.best(self.smooth is None or self.smooth)
+        search = Search(self.menu, parts, share * watched, atoms, self.dispersion, len(catalog.starts) == 1)
+        search = search.best(bool(trending))
         for source, link in search.links.items():
             weights[source] = link.mixture
         fitted = _Fitted(
@@ -182,7 +188,8 @@ class _Fitter:
         """The chosen shapes' weights, from every event. The interval stays that of the events that chose them."""
         window, bank, weights = self.frame.window, self.menu.bank, fitted.weights.copy()
         designs = [fitted.background.at(window, self.catalog.times[rows] / self.frame.span).astype(np.float32)[None]]
-        integrals = [[self.watched @ fitted.background.at(window, self.cells)]]
+        cells, watched = self._lattice(fitted.background.knots)
+        integrals = [[watched @ fitted.background.at(window, cells)]]
         for source, (mix, _) in mixtures.items():
             clock, sizes = self.sources[source][:2]
             designs.append(bank.sums(clock, sizes, self.catalog.clock[rows], mix.reshape(len(mix), -1, len(bank))))
@@ -195,6 +202,11 @@ class _Fitter:
         trend = fitted.background.trend
         trend = dataclasses.replace(trend, values=np.maximum(trend.values * level, 0.5 / self.catalog.duration))
         return fitted._replace(background=fitted.background._replace(trend=trend), weights=weights)
+
+    def _lattice(self, knots: dict[Any, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Cells to integrate the background over: their middles in the unit interval, and the time watched in each."""
+        edges = background.lattice(self.frame.window, knots, 0, self.frame.span)
+        return (edges[1:] + edges[:-1]) / 2 / self.frame.span, np.diff(self.catalog.watched(edges)).clip(0)
 
     def _periods(self, period: Any) -> list[Period]:
         """Those that were given, or the lines that `fit_intensity` finds, for the likelihood to keep or drop."""

@@ -263,7 +263,7 @@ class Hawkes:
             return counts[-1] * rng.gamma(chances.sum() + 0.5, 1 / (chances.sum() + 0.5), runs)
 
         def by_block(first: float, last: float, blocks: int, watched: Any) -> np.ndarray:
-            edges = lattice([period for period, _ in background.cycles], first, last)
+            edges = lattice(self.window, background.knots, first, last)
             effort = background.cyclic(self.window, (edges[1:] + edges[:-1]) / 2 / span) * np.diff(watched(edges))
             return np.diff(np.interp(np.linspace(first, last, blocks + 1), edges, np.append(0, effort.cumsum())))
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pujax.intensity.hawkes import shapes
-from pujax.intensity.hawkes.background import Curve, Term, broken_line
+from pujax.intensity.hawkes.background import Curve, Term
 from pujax.intensity.hawkes.bank import DECAYS_AN_OCTAVE, Bank
 from pujax.intensity.hawkes.shapes import Shape
 from pujax.intensity.hawkes.solver import SAFE_START, Problem, Quadratic
@@ -24,10 +24,12 @@ from pujax.intensity.hawkes.solver import SAFE_START, Problem, Quadratic
 Z = 1.96
 _MOST_SWEEPS, _MOST_MOVES, _MOST_TRIALS = 3, 4, 3
 _WORTH_A_MOVE = 0.1  # nats
-_HOPELESS = 15.0  # nats behind, beyond which curves are not worth trying
 _SHORT = 1 / 8  # of a curve's knot spacing: kernels faster than this do not compete with it
 _CHANCE_GAIN = 0.7  # nats that a hump gains from noise
 _OWN_SHAPE_COST = 2.0  # nats, for a pair to leave the shape that the others share
+# Explosive growth is so smooth that a spline fits it about as well as the true kernel does. A growing Poisson rate can be
+# copied only by a kernel as slow as the window. So a quick, explosive kernel is preferred unless it is this far behind.
+_RUNAWAY_CREDIT, _SOON = 15.0, 0.1  # nats, and a share of the window
 _DOUBT = 1.0  # nats of an option's shortfall that the interval forgives, since costs are only estimates
 
 
@@ -86,6 +88,7 @@ class Search:
     watched: np.ndarray  # the time in each of the lattice's cells
     atoms: Mapping[int, tuple[np.ndarray, np.ndarray]]  # by source: every atom's sum at the events, and its integral
     dispersion: float  # how many times tied events repeat the evidence
+    alone: bool  # is there one sequence, so that a burst could be a cascade?
     links: dict[int, Link] = dataclasses.field(default_factory=dict)
     value: float = -np.inf
     margins: dict[Any, np.ndarray] = dataclasses.field(default_factory=dict)  # how far each choice could move the count
@@ -107,24 +110,41 @@ class Search:
         return self.value / self.dispersion - self._cost(self.links) - sum(term.curve.cost for term in self.terms)
 
     def best(self, smooth: bool) -> "Search":
-        """A long tail and a trend can each keep the other out, so where a trend is found, the tail gets a turn too."""
+        """A slow kernel and a trend can each keep the other out, so where a trend is found, the kernel gets a turn."""
         rival = dataclasses.replace(self, terms=[copy.copy(term) for term in self.terms], links={}, margins={})
         trend = self.terms[-1]
         self._run(self.terms if smooth else self.terms[:-1])
-        if trend.is_flat or not (trend.optional and self.links and self.menu.learned):
+        if trend.is_flat or not (trend.optional and self.atoms):
             return self
         rival._run(rival.terms[:-1])
-        loser, winner = sorted([self, rival], key=lambda search: search.score)
-        reach = loser.margin() / Z * winner._deviations(loser.score)
+        loser, winner = (
+            (self, rival) if rival.score + _RUNAWAY_CREDIT * rival._runs_away() > self.score else (rival, self)
+        )
+        # The more a trend costs, the less exactly that cost is known.
+        reach = loser.margin() / Z * winner._deviations(loser.score + trend.curve.cost / 2)
         if reach.any():
             winner.margins["rival"] = reach + np.array([-1, 1]) * (loser.offspring - winner.offspring)
         return winner
 
+    def _runs_away(self) -> bool:
+        """Would the events that were seen set off more than their own number, and soon?"""
+        eventual = delay = 0.0
+        for source, link in self.links.items():
+            sizes = self.atoms[source][1].reshape(self.menu.exponents, -1).max(1)
+            counts = sizes @ link.mixture.reshape(len(sizes), -1)
+            eventual, delay = eventual + counts.sum(), delay + counts @ self.menu.bank.delays
+        return eventual > self.events and delay / eventual < _SOON * self.terms[-1].length
+
     def _run(self, varying: list[Term]) -> None:
-        self._start()
+        for term in varying:  # a kernel that had the first turn would take up every change, and never give it back
+            self._start(term, term.finest())
+            if term is not varying[-1]:
+                self._repeat(functools.partial(self._move_term, term))
+        if not varying:
+            self._start(self.terms[-1], self.terms[-1].curve)
         settled = False
         for _ in range(_MOST_SWEEPS):
-            moved = [self._repeat(functools.partial(self._move_term, term)) for term in varying]
+            moved = [self._repeat(functools.partial(self._move_term, term)) for term in reversed(varying)]
             if settled and not any(moved):
                 break
             moved = [self._repeat(functools.partial(self._move_link, source)) for source in self._choosable()]
@@ -141,18 +161,19 @@ class Search:
     def _choosable(self) -> list[int]:
         return list(self.atoms) if self.menu.entry_cost else []
 
-    def _start(self) -> None:
+    def _start(self, term: Term, curve: Curve) -> None:
+        """Fit one term, with a few exponentials for each source."""
         shape = shapes.exponentials(self.menu.bank, self.menu.exponents)
-        if self.menu.learned:  # a few decays span all time scales well enough to start from
+        if self.menu.learned:
             steps = np.rint(DECAYS_AN_OCTAVE * np.log2(shape.delays / shape.delays.min()))
             shape = shape.only(steps % (DECAYS_AN_OCTAVE * (2 if len(self.atoms) < 3 else 4)) == 0)
         links = {source: self._link(source, shape, np.zeros(len(shape.costs))) for source in self.atoms}
-        trend = self.terms[-1]
-        problem = self._problem(trend, trend.curve.basis, links)
-        fit = problem.maximize()
-        self._adopt(trend, trend.curve, links, fit.weights, fit.value)
-        start = Option(self.score, fit.weights, fit.quadratic.root, np.append(0, problem.integrals[1:]), None)
-        self.margins["kernel"] = self._margin([start])
+        problem, size = self._problem(term, curve.basis, links), curve.basis.shape[1]
+        fit = problem.maximize(rough=size > 1)
+        self._adopt(term, curve, links, fit.weights, fit.value)
+        if not self.menu.entry_cost and size == 1:  # no later move may come to measure the doubt
+            start = Option(self.score, fit.weights, fit.quadratic.root, np.append(0, problem.integrals[1:]), None)
+            self.margins["kernel"] = self._margin([start])
 
     def _repeat(self, move: Callable[[], bool]) -> bool:
         moves = 0
@@ -179,14 +200,27 @@ class Search:
             short = delays < _SHORT * term.length / max(curve.basis.shape[1], 16)
             return [option(curve, kept) for kept in (delays >= 0, short)[: 2 - short.all()]]
 
-        # Noise alone gains half a nat a knot, which is a third of its cost. Finer curves cannot make up the rest.
-        signal = (model.peak - self.value) / self.dispersion - knots / 2 + 3 * np.sqrt(knots / 2)
-        affordable = max(1.5 * (signal + term.curve.cost + self._cost(self.links)), _HOPELESS)
-        options = [each for curve in term.curves() if curve.cost < affordable for each in variants(curve)]
-        if max(each.score for each in options if each.choice[0].cost) > self.score - _HOPELESS / 3:
-            fine = variants(Curve(np.eye(knots), 0.0))[-1].weights[:knots]
-            options += variants(broken_line(fine, model.root[:, :knots].T @ model.root[:, :knots] / self.dispersion))
+        options: list[Option] = []
+        for curve in term.curves():
+            best = max((each.score for each in options), default=-np.inf)
+            # Noise alone gains half a nat a knot. What is left of the finest curve's gain bounds any other's.
+            noise = (knots - curve.basis.shape[1]) / 2
+            if model.peak / self.dispersion - rest - max(noise - 3 * np.sqrt(noise), 0) - curve.cost < best:
+                break
+            options += variants(curve)
         if not term.is_flat:
+            information = model.root[:, :knots].T @ model.root[:, :knots] / self.dispersion
+            values: Any = variants(term.finest())[-1].weights[:knots]
+            for attempt in range(_MOST_TRIALS):
+                line = term.broken_line(values, information, problem.integrals[:knots] / self.dispersion)
+                if attempt == 0:
+                    options.append(option(line, delays < 0))
+                found = variants(line)
+                # Real cascades vary in size more than a kernel says, so a free line would claim the largest as its own.
+                values = term.levelled(line.basis @ found[-1].weights[: line.basis.shape[1]])
+                if values is None or term.period or not self.alone:
+                    options += found
+                    break
             options.append(option(term.curve, delays >= 0))
 
         def fitted(chosen: Option) -> bool:
@@ -231,7 +265,6 @@ class Search:
             links[source] = self._link(source, chosen.choice, chosen.weights[fixed:])
             return self._try(term, term.curve, chosen.weights[:size], links, merged=set(others))
 
-        self.margins.pop("kernel", None)
         return self._move(source, options, fitted)
 
     def _kernels(self, option: Callable[..., Option], gain: Callable[..., Any], marks: np.ndarray) -> Iterator[Option]:

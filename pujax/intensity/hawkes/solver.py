@@ -16,7 +16,7 @@ from scipy.optimize import nnls
 _MIRROR_STEPS = 4
 _SAMPLE = 2**15  # events
 SAFE_START = 0.02  # of the mean rate, which a start gives the background so that no event is impossible
-_MOST_STEPS, _MOST_HALVINGS = 60, 30
+_MOST_STEPS, _ROUGH_STEPS, _MOST_HALVINGS = 60, 4, 30
 _CONVERGED = 1e-3  # nats
 _SURE_STEP = 0.02  # nats, below which a step is taken on trust: float32 sums could not confirm it
 _RIDGE = 1e-7  # of the curvature's diagonal; neighbouring atoms are alike to within float32's rounding
@@ -131,12 +131,12 @@ class Problem:
         np.fill_diagonal(products, np.maximum(np.diag(products), least))
         return Quadratic.around(weights, self.value(weights, rates), sums - self.integrals, products)
 
-    def maximize(self, weights: np.ndarray | None = None) -> Fit:
+    def maximize(self, weights: np.ndarray | None = None, rough: bool = False) -> Fit:
         """From `weights`, which must give every event a positive rate."""
         weights = self._start() if weights is None else weights
         rates = self.rates(weights)
         value = self.value(weights, rates)
-        for _ in range(_MOST_STEPS):
+        for _ in range(_ROUGH_STEPS if rough else _MOST_STEPS):
             quadratic = self.quadratic(weights, rates)
             goal, promised = quadratic.best(quadratic.root)
             gain = promised - value
@@ -155,13 +155,15 @@ class Problem:
         return Fit(weights, value, quadratic)
 
     def _start(self) -> np.ndarray:
-        """The first function has half of the events, and mirror descent goes on from there. It needs only a sample."""
+        """The background has half of the events, and mirror descent goes on from there. It needs only a sample."""
         if self.sparse is None and (stride := self.events // _SAMPLE) > 1:
             sample = Problem([rows[:, ::stride].copy() for rows in self.dense], self.integrals / stride)
             weights = sample.maximize().weights
             weights[0] = max(weights[0], SAFE_START * self.events / self.integrals[0])
             return weights
-        shares = np.append(1, np.full(len(self.integrals) - 1, 1 / max(len(self.integrals) - 1, 1)))
+        first = max(self.basis.shape[1], 1)
+        rest, level = len(self.integrals) - first, self.integrals[:first]
+        shares = np.append(level / level.sum(), np.full(rest, 1 / max(rest, 1)))
         weights = self.events / 2 * shares / np.where(self.integrals > 0, self.integrals, np.inf)
         for _ in range(_MIRROR_STEPS):
             weights = self.mirror_step(weights)
