@@ -177,6 +177,7 @@ def test_nor_do_times_of_which_only_some_were_rounded(dated):
     assert process.branching < 0.05
 
 
+@pytest.mark.filterwarnings("ignore:the events do not settle")
 def test_explosive_growth_is_told_from_a_growing_rate_but_stays_in_doubt():
     rng = np.random.default_rng(0)
     with pytest.warns(UserWarning, match="explosive|do not settle"):

@@ -103,7 +103,7 @@ class Bank:
         if len(sources) and len(at):
             used, count = np.ones(len(self), bool) if mix is None else mix.any((0, 1)), len(self.decays)
             atoms = np.flatnonzero(used[:count])
-            for atom, values in zip(atoms, _exponentials(self.decays[atoms], sources, sizes, at), strict=True):
+            for atom, values in zip(atoms, _exponentials(self.decays[atoms], sources, sizes, at, dtype), strict=True):
                 if mix is None:
                     np.multiply(values, self.decays[atom], out=out[:, atom], casting="same_kind")
                 for row in () if mix is None else np.flatnonzero(mix[..., atom].any(1)):
@@ -125,7 +125,9 @@ def latest_before(sources: np.ndarray, at: np.ndarray) -> tuple[np.ndarray, np.n
     return latest, np.where(latest < 0, np.inf, at - sources[latest]) if len(sources) else at + np.inf
 
 
-def _exponentials(decays: np.ndarray, sources: np.ndarray, sizes: np.ndarray, at: np.ndarray) -> Iterator[np.ndarray]:
+def _exponentials(
+    decays: np.ndarray, sources: np.ndarray, sizes: np.ndarray, at: np.ndarray, dtype: Any
+) -> Iterator[np.ndarray]:
     """Σ size·exp(−decay·lag) for each decay, from the recurrence xᵢ = exp(−decay·stepᵢ)·xᵢ₋₁ + sizeᵢ.
 
     That is a bidiagonal system, which LAPACK solves at compiled speed.
@@ -133,6 +135,7 @@ def _exponentials(decays: np.ndarray, sources: np.ndarray, sizes: np.ndarray, at
     steps, band = np.diff(sources), np.empty((2, len(sources)), order="F")  # the diagonal is 1, and is not read
     own = np.array_equal(sources[-len(at) :], at) and steps.all()  # the usual case needs no search
     latest, since = (at, at) if own else latest_before(sources, at)
+    since = since if own else since.astype(dtype)
     for decay in decays:
         for first in range(0, len(steps), _CACHED):
             np.negative(_fading(steps[first : first + _CACHED], decay), out=band[1, :-1][first : first + _CACHED])
@@ -140,10 +143,10 @@ def _exponentials(decays: np.ndarray, sources: np.ndarray, sizes: np.ndarray, at
         if own:
             yield np.subtract(states, sizes, out=states)[:, -len(at) :]
         else:
-            yield states.take(latest, 1) * _fading(since, decay)
+            yield states.astype(dtype).take(latest, 1) * _fading(since, dtype(decay))
 
 
-def _fading(lags: np.ndarray, decay: float) -> np.ndarray:
+def _fading(lags: np.ndarray, decay: Any) -> np.ndarray:
     exponent = lags * -decay
     return np.exp(exponent.clip(-FORGOTTEN, 0, out=exponent), out=exponent)
 

@@ -18,8 +18,9 @@ from pujax.intensity.hawkes.bank import Bank
 from pujax.intensity.hawkes.catalog import Catalog, Frame, Source
 from pujax.intensity.hawkes.kernel import Kernel
 from pujax.intensity.hawkes.marks import Scaling
+from pujax.intensity.hawkes.options import Menu
 from pujax.intensity.hawkes.result import Hawkes
-from pujax.intensity.hawkes.selection import Menu, Search
+from pujax.intensity.hawkes.selection import Search
 from pujax.intensity.hawkes.shapes import Shape
 from pujax.intensity.hawkes.solver import Problem
 from pujax.intensity.rounding import Rounding
@@ -168,7 +169,8 @@ class _Fitter:
             source: (bank.sums(*self.sources[source][:2], catalog.clock[rows]), share * self.masses[source])
             for source in suspects
         }
-        search = Search(self.menu, parts, share * watched, atoms, self.dispersion, len(catalog.starts) == 1)
+        menu = self.menu._replace(usual_gap=catalog.duration / self.counts[kind])
+        search = Search(menu, parts, share * watched, atoms, self.dispersion, len(catalog.starts) == 1)
         search = search.best(bool(trending))
         for source, link in search.links.items():
             weights[source] = link.mixture

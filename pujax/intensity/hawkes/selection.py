@@ -10,75 +10,25 @@ explain the same things, so each option for the background is also tried with th
 import copy
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
 from pujax.intensity.hawkes import shapes
 from pujax.intensity.hawkes.background import Curve, Term
-from pujax.intensity.hawkes.bank import DECAYS_AN_OCTAVE, Bank
+from pujax.intensity.hawkes.bank import DECAYS_AN_OCTAVE
+from pujax.intensity.hawkes.options import Link, Menu, Option, Z, deviations, gain_alone, reweighted
 from pujax.intensity.hawkes.shapes import Shape
-from pujax.intensity.hawkes.solver import SAFE_START, Problem, Quadratic
+from pujax.intensity.hawkes.solver import SAFE_START, Problem
 
-Z = 1.96
 _MOST_SWEEPS, _MOST_MOVES, _MOST_TRIALS = 3, 4, 3
 _WORTH_A_MOVE = 0.1  # nats
 _SHORT = 1 / 8  # of a curve's knot spacing: kernels faster than this do not compete with it
-_CHANCE_GAIN = 0.7  # nats that a hump gains from noise
-_OWN_SHAPE_COST = 2.0  # nats, for a pair to leave the shape that the others share
-# Explosive growth is so smooth that a spline fits it about as well as the true kernel does. A growing Poisson rate can be
+_PLAIN_TREND = 20.0  # nats: the cost of a jump, or of a dozen spline weights
+# Explosive growth is so smooth that a spline fits it about as well as the true kernel. A growing Poisson rate can be
 # copied only by a kernel as slow as the window. So a quick, explosive kernel is preferred unless it is this far behind.
 _RUNAWAY_CREDIT, _SOON = 15.0, 0.1  # nats, and a share of the window
-_DOUBT = 1.0  # nats of an option's shortfall that the interval forgives, since costs are only estimates
-
-
-class Menu(NamedTuple):
-    """What kernels are made of."""
-
-    bank: Bank
-    exponents: int  # of the marks
-    learned: bool  # or the user gave the decays
-    entry_cost: float  # nats that a source must gain to excite at all; 0 keeps it in
-    shared: Shape | None = None
-
-
-class Link(NamedTuple):
-    """A source's kernel as it stands."""
-
-    shape: Shape
-    weights: np.ndarray
-    design: np.ndarray  # its functions at the events
-    integrals: np.ndarray
-
-    @property
-    def mixture(self) -> np.ndarray:
-        return self.weights @ self.shape.mixtures
-
-    def only(self, kept: np.ndarray) -> "Link":
-        if kept.all():
-            return self
-        return Link(self.shape.only(kept), self.weights[kept], self.design[kept], self.integrals[kept])
-
-
-class Option(NamedTuple):
-    """One choice, as the quadratic model sees it."""
-
-    score: float
-    weights: np.ndarray
-    columns: np.ndarray  # of the model's least squares
-    offspring: np.ndarray  # the expected count of excited events, for a unit of each weight
-    choice: Any
-    tangents: tuple[np.ndarray, np.ndarray] | None = None  # more columns, which are free in sign, and their offspring
-
-    def excited(self) -> tuple[float, float]:
-        """The expected number of excited events, and its standard error."""
-        columns, offspring = self.columns[:, self.weights > 0], self.offspring[self.weights > 0]
-        if self.tangents:
-            columns, offspring = np.hstack([columns, self.tangents[0]]), np.append(offspring, self.tangents[1])
-        norms = np.linalg.norm(columns, axis=0) + 1e-300
-        error = np.linalg.norm(np.linalg.lstsq((columns / norms).T, offspring / norms, rcond=1e-6)[0])
-        return float(self.weights @ self.offspring), float(error)
 
 
 @dataclasses.dataclass(eq=False)
@@ -96,10 +46,6 @@ class Search:
     @property
     def events(self) -> int:
         return len(self.terms[-1].places[0])
-
-    @functools.cached_property
-    def usual_gap(self) -> float:
-        return float(self.watched.sum() / self.events)
 
     @property
     def offspring(self) -> float:
@@ -120,8 +66,9 @@ class Search:
         loser, winner = (
             (self, rival) if rival.score + _RUNAWAY_CREDIT * rival._runs_away() > self.score else (rival, self)
         )
-        # The more a trend costs, the less exactly that cost is known.
-        reach = loser.margin() / Z * winner._deviations(loser.score + trend.curve.cost / 2)
+        # A trend that needs many knots may be only the cascades themselves, so the kernel's reading is forgiven more.
+        forgiven = max(trend.curve.cost - _PLAIN_TREND, 0) / 2 * (winner is self)
+        reach = loser.margin() / Z * deviations(winner.score - loser.score - forgiven)
         if reach.any():
             winner.margins["rival"] = reach + np.array([-1, 1]) * (loser.offspring - winner.offspring)
         return winner
@@ -191,8 +138,8 @@ class Search:
         def option(curve: Curve, kept: np.ndarray) -> Option:
             size = curve.basis.shape[1]
             columns = np.hstack([model.root[:, :knots] @ curve.basis, model.root[:, knots:] * kept])
-            weights, value = model.best(columns)
-            cost = curve.cost + rest + self._cost(_reweighted(self.links, weights[size:]))
+            weights, value = model.best(columns, size)
+            cost = curve.cost + rest + self._cost(reweighted(self.links, weights[size:]))
             offspring = np.append(np.zeros(size), problem.integrals[knots:])
             return Option(value / self.dispersion - cost, weights, columns, offspring, (curve, kept))
 
@@ -226,15 +173,15 @@ class Search:
         def fitted(chosen: Option) -> bool:
             curve, kept = chosen.choice
             size = curve.basis.shape[1]
-            links = _reweighted(self.links, np.where(kept, chosen.weights[size:], -1))
+            links = reweighted(self.links, np.where(kept, chosen.weights[size:], -1))
             links = {source: link.only(link.weights >= 0) for source, link in links.items()}
-            return self._try(term, curve, chosen.weights[:size], links, forced=term.is_flat and not term.optional)
+            return self._try(term, curve, chosen.weights[:size], links)
 
-        return self._move(term, options, fitted, forced=term.is_flat and not term.optional)
+        return self._move(term, options, fitted)
 
     def _move_link(self, source: int) -> bool:
         term, (design, integrals) = max(reversed(self.terms), key=lambda term: len(term.weights)), self.atoms[source]
-        others = {other: _merged(link) for other, link in self.links.items() if other != source}
+        others = {other: link.merged() for other, link in self.links.items() if other != source}
         own = self.links[source].mixture if source in self.links else np.zeros(len(integrals))
         everything = Link(shapes.exponentials(self.menu.bank, self.menu.exponents), own, design, integrals)
         problem = self._problem(term, term.curve.basis, others | {source: everything})
@@ -246,16 +193,16 @@ class Search:
         def option(shape: Shape, own_columns: np.ndarray | None = None) -> Option:
             own_columns = model.root[:, fixed:] @ shape.mixtures.T if own_columns is None else own_columns
             columns = np.hstack([model.root[:, :fixed], own_columns])
-            weights, value = model.best(columns, fixed)
+            weights, value = model.best(columns, size)
             offspring = np.concatenate([np.zeros(size), problem.integrals[size:fixed], shape.mixtures @ integrals])
-            score = value / self.dispersion - rest - self._shape_cost(shape, weights[fixed:])
+            score = value / self.dispersion - rest - self.menu.cost(shape, weights[fixed:])
             if shape.tangents is None:
                 return Option(score, weights, columns, offspring, shape)
             turns = np.kron(np.pad(weights[fixed:], (0, self.menu.exponents - len(shape.costs))), shape.tangents)
             tangents = model.root[:, fixed:] @ turns.T, turns @ integrals
             return Option(score, weights, columns, offspring, shape, tangents)
 
-        options = list(self._kernels(option, functools.partial(_gain, model, fixed), marks))
+        options = list(self.menu.options(option, functools.partial(gain_alone, model, fixed), marks, self.score))
         if source in self.links:
             options.append(option(self.links[source].shape))
 
@@ -267,39 +214,10 @@ class Search:
 
         return self._move(source, options, fitted)
 
-    def _kernels(self, option: Callable[..., Option], gain: Callable[..., Any], marks: np.ndarray) -> Iterator[Option]:
-        bank, exponents, learned, entry_cost, shared = self.menu
-        falling = shapes.exponentials(bank, exponents)
-        yield option(falling.only(falling.delays < 0))
-        if shared:
-            yield option(shared)
-        if not learned:
-            yield option(falling)
-            return
-        best = self.score
-        for scaled in (True, False)[exponents == 1 :]:
-            for shape in shapes.parametric(bank, gain(marks if scaled else np.eye(exponents)[0]), exponents, scaled):
-                yield (found := option(shape))
-                best = max(best, found.score)
-            plain = None  # the fit of exponentials alone, which come first
-            for shape in shapes.free_forms(bank, exponents, scaled):
-                columns = None
-                while count := len(shape.costs):  # ever shorter reaches
-                    yield (found := option(shape, columns))
-                    weights, best = found.weights[-count:], max(best, found.score)
-                    unpaid = found.score + self._shape_cost(shape, weights)
-                    plain = unpaid if plain is None else plain
-                    humps = np.sum(weights[shape.costs > shape.costs.min()] > 0)
-                    by_chance = shape.overhead and unpaid - plain < shape.overhead + _CHANCE_GAIN * humps
-                    if not weights.any() or by_chance or unpaid - entry_cost < best - Z**2 / 2 - _DOUBT:
-                        break
-                    kept = shape.delays < 0.99 * shape.delays[weights > 0].max()
-                    shape, columns = shape.only(kept), found.columns[:, -count:][:, kept]
-
-    def _move(self, part: Any, options: list[Option], fitted: Callable[[Option], bool], forced: bool = False) -> bool:
+    def _move(self, part: Any, options: list[Option], fitted: Callable[[Option], bool]) -> bool:
         """Take the first of the best options that an exact fit confirms. The rest say how sure the count is."""
         options = sorted(options, key=lambda option: -option.score)
-        better = [option for option in options if forced or option.score > self.score + _WORTH_A_MOVE]
+        better = [option for option in options if option.score > self.score + _WORTH_A_MOVE]
         self.margins[part] = self._margin(options[len(better) :] or options[:1])
         return any(map(fitted, better[:_MOST_TRIALS]))
 
@@ -307,15 +225,11 @@ class Search:
         """The profile likelihood's interval, taken over all the options, about the present count."""
         margin = np.zeros(2)
         for option in options:
-            if deviations := self._deviations(option.score):
+            if reach := deviations(self.score - option.score):
                 count, error = option.excited()
                 shift = np.array([-1, 1]) * (count - self.offspring)
-                margin = np.maximum(margin, shift + error * deviations * np.sqrt(self.dispersion))
+                margin = np.maximum(margin, shift + error * reach * np.sqrt(self.dispersion))
         return margin
-
-    def _deviations(self, score: float) -> float:
-        """How many standard errors of a choice with this score lie within the interval."""
-        return float(np.sqrt(max(Z**2 - 2 * max(self.score - score - _DOUBT, 0), 0)))
 
     def _try(
         self,
@@ -324,16 +238,15 @@ class Search:
         weights: np.ndarray,
         links: dict[int, Link],
         merged: set[int] | None = None,
-        forced: bool = False,
     ) -> bool:
         problem = self._problem(term, curve.basis, links)
         least = SAFE_START * self.events / problem.integrals[: len(weights)].sum()
         fit = problem.maximize(np.concatenate([np.maximum(weights, least), *(x.weights for x in links.values())]))
-        links = _reweighted(links, fit.weights[len(weights) :])
+        links = reweighted(links, fit.weights[len(weights) :])
         for source in merged or ():
             links[source] = self.links[source]._replace(weights=self.links[source].weights * links[source].weights)
         curves = curve.cost + sum(other.curve.cost for other in self.terms if other is not term)
-        if not forced and fit.value / self.dispersion - self._cost(links) - curves < self.score + _WORTH_A_MOVE / 2:
+        if fit.value / self.dispersion - self._cost(links) - curves < self.score + _WORTH_A_MOVE / 2:
             return False
         every = np.concatenate([fit.weights[: len(weights)], *(link.weights for link in links.values())])
         self._adopt(term, curve, links, every, fit.value)
@@ -343,7 +256,7 @@ class Search:
         size = curve.basis.shape[1]
         # A background of exactly zero would leave the other terms nothing to be fitted to.
         term.curve, term.weights, self.value = curve, np.maximum(weights[:size], 1e-9 * term.weights.max()), value
-        links = _reweighted(links, weights[size:])
+        links = reweighted(links, weights[size:])
         self.links = {source: link.only(link.weights > 0) for source, link in links.items() if link.weights.any()}
 
     def _link(self, source: int, shape: Shape, weights: np.ndarray) -> Link:
@@ -366,28 +279,4 @@ class Search:
         return Problem(designs, np.concatenate([cells @ term.interpolation[1] @ basis, *integrals]), sparse, basis)
 
     def _cost(self, links: Mapping[int, Link]) -> float:
-        return sum(self._shape_cost(link.shape, link.weights) for link in links.values())
-
-    def _shape_cost(self, shape: Shape, weights: np.ndarray) -> float:
-        own = _OWN_SHAPE_COST * bool(self.menu.shared and shape.name != self.menu.shared.name)
-        return shape.cost(weights, self.usual_gap) + (self.menu.entry_cost + own) * bool(weights.any())
-
-
-def _reweighted(links: Mapping[int, Link], weights: np.ndarray) -> dict[int, Link]:
-    pieces = np.split(weights, np.cumsum([len(link.weights) for link in links.values()]))
-    return {source: link._replace(weights=own) for (source, link), own in zip(links.items(), pieces, strict=False)}
-
-
-def _merged(link: Link) -> Link:
-    """With its functions as one, so that only its strength is free."""
-    design, integral = np.float32(link.weights) @ link.design, link.weights @ link.integrals
-    return Link(link.shape, np.ones(1), design[None], np.array([integral]))
-
-
-def _gain(model: Quadratic, fixed: int, marks: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """What each mixture of atoms would gain alone, scaled by this mixture of the marks' exponents."""
-    others = np.linalg.qr(model.root[:, :fixed])[0]
-    columns = np.tensordot(model.root[:, fixed:].reshape(len(model.root), len(marks), -1), marks, (1, 0))
-    columns -= others @ (others.T @ columns)
-    pull, gram = model.target @ columns, columns.T @ columns
-    return lambda rows: (rows @ pull).clip(0) ** 2 / (2 * np.sum(rows @ gram * rows, 1) + 1e-300)
+        return sum(self.menu.cost(link.shape, link.weights) for link in links.values())

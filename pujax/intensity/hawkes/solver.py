@@ -21,6 +21,7 @@ _CONVERGED = 1e-3  # nats
 _SURE_STEP = 0.02  # nats, below which a step is taken on trust: float32 sums could not confirm it
 _RIDGE = 1e-7  # of the curvature's diagonal; neighbouring atoms are alike to within float32's rounding
 _FEW_COLUMNS = 100  # which are solved for all at once
+_MOST_PIVOTS = 6
 _LEAST_PULL = 1e-3  # standard errors, for a column to enter
 _CHUNK_VALUES = 2**18  # of the design at a time, to stay in cache
 
@@ -43,27 +44,46 @@ class Quadratic(NamedTuple):
         root = found[0] * scale
         return cls(root, root @ weights + pull, value + pull @ pull / 2)
 
-    def best(self, columns: np.ndarray, likely: int | None = None) -> tuple[np.ndarray, float]:
+    def best(self, columns: np.ndarray, background: int) -> tuple[np.ndarray, float]:
         """The best positive mixture of `columns`, which are `root` times some directions; and its value.
 
         Args:
-            likely: if few of the columns past this many will be used, they are let in a few at a time.
+            background: how many of the first columns are likely to be used. Few of the others will be.
         """
         norms = np.sqrt(np.einsum("ij,ij->j", columns, columns)) + 1e-300
-        weights = np.zeros(len(norms))
-        working = np.arange(len(norms) if likely is None or len(norms) < likely + _FEW_COLUMNS else likely)
-        for _ in range(_MOST_STEPS):
-            own = columns[:, working] / norms[working]
-            found, distance = nnls(own, self.target, maxiter=50 * len(norms))
-            weights[working] = found
-            pull = (self.target - own @ found) @ columns / norms
-            pull[working] = 0
-            # Neighbouring columns are alike, so only the best of each run of them enters.
-            entering = np.flatnonzero((pull > _LEAST_PULL) & (pull >= np.roll(pull, 1)) & (pull >= np.roll(pull, -1)))
-            if not len(entering):
-                break
-            working = np.append(working[found > 0], entering)
+        columns, free = columns / norms, np.ones(background, bool)
+        # A curve's weights are far quicker left free in sign. Any that go negative are held at zero for the next try.
+        for _ in range(_MOST_PIVOTS if background > _FEW_COLUMNS / 8 else 0):
+            first, both = columns[:, :background][:, free], np.column_stack([columns[:, background:], self.target])
+            factor = scipy.linalg.cho_factor(first.T @ first + 1e-12 * np.eye(free.sum()), check_finite=False)
+            slopes = scipy.linalg.cho_solve(factor, first.T @ both)
+            both -= first @ slopes
+            rest, distance = _non_negative(both[:, :-1], both[:, -1], 0)
+            weights = np.append(np.zeros(background), rest)
+            weights[:background][free] = slopes[:, -1] - slopes[:, :-1] @ rest
+            pull = (self.target - columns @ weights) @ columns[:, :background]
+            if not (wrong := np.where(free, weights[:background] < 0, pull > _LEAST_PULL)).any():
+                return weights / norms, self.peak - distance**2 / 2
+            free ^= wrong
+        weights, distance = _non_negative(columns, self.target, background)
         return weights / norms, self.peak - distance**2 / 2
+
+
+def _non_negative(columns: np.ndarray, target: np.ndarray, likely: int) -> tuple[np.ndarray, float]:
+    """Least squares, and its distance. If there are many columns past the `likely` ones, a few enter at a time."""
+    weights = np.zeros(count := columns.shape[1])
+    working = np.arange(count if count < likely + _FEW_COLUMNS else likely)
+    for _ in range(_MOST_STEPS):
+        if len(working):
+            weights[working] = nnls(columns[:, working], target, maxiter=50 * count)[0]
+        pull = (residual := target - columns @ weights) @ columns
+        pull[working] = 0
+        # Neighbouring columns are alike, so only the best of each run of them enters.
+        entering = np.flatnonzero((pull > _LEAST_PULL) & (pull >= np.roll(pull, 1)) & (pull >= np.roll(pull, -1)))
+        if not len(entering):
+            break
+        working = np.append(np.flatnonzero(weights), entering)
+    return weights, float(np.linalg.norm(residual))
 
 
 class Fit(NamedTuple):
@@ -138,7 +158,7 @@ class Problem:
         value = self.value(weights, rates)
         for _ in range(_ROUGH_STEPS if rough else _MOST_STEPS):
             quadratic = self.quadratic(weights, rates)
-            goal, promised = quadratic.best(quadratic.root)
+            goal, promised = quadratic.best(quadratic.root, self.basis.shape[1])
             gain = promised - value
             for size in 0.5 ** np.arange(_MOST_HALVINGS):
                 trial = weights + size * (goal - weights) if size < 1 else goal
