@@ -77,7 +77,9 @@ def test_only_a_cpu_loops_over_the_events(platform, loops):
 
 
 @pytest.mark.parametrize("own", [True, False])
-def test_the_banks_sums_match_double_sums(own):
+def test_the_banks_sums_match_double_sums(own, monkeypatch):
+    for chunk in "_CACHED", "_CHUNK":
+        monkeypatch.setattr(f"pujax.intensity.hawkes.bank.{chunk}", 64)
     rng, bank = np.random.default_rng(0), Bank(np.array([30.0, 1, 0.001]), np.geomspace(0.01, 20, 7))
     sources = np.sort(rng.uniform(0, 100, 400).round(12 if own else 1))
     at, sizes = sources[50:] if own else np.sort(rng.uniform(-5, 110, 300).round(1)), rng.lognormal(size=(2, 400))

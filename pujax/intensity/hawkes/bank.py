@@ -18,6 +18,7 @@ _FIRST_KNOT = 4  # times the shortest time scale
 _LAST_KNOT_GAPS, _LAST_KNOT_SHARE = 1000, 1 / 8  # at most: in mean gaps, and of the window
 _MOST_OCTAVES = 40
 FORGOTTEN = 40.0  # time scales, after which an exponential is below rounding; further on, denormals would slow products
+_LONG_MEMORY = 100  # events; over more, float32's rounding of each step's fading would add up
 _CACHED = 2**15  # events at a time, to stay in cache
 _CHUNK = 2**13  # queries that share an origin, which keeps the ramps' running sums small enough to subtract
 
@@ -30,8 +31,9 @@ class Bank:
     knots: np.ndarray
 
     @classmethod
-    def spanning(cls, gaps: np.ndarray, span: float, usual_gap: float, step: float) -> Self:
-        """Every time scale that the gaps, the window's span and the step of rounding leave visible."""
+    def spanning(cls, times: np.ndarray, span: float, usual_gap: float, step: float) -> Self:
+        """Every time scale that the gaps between times, the window's span and the step of rounding leave visible."""
+        gaps = np.diff(times)
         gaps = gaps[gaps > 0]
         rank = min(max(int(_FASTEST_GAPS * len(gaps)), _FEWEST_GAPS), len(gaps) - 1)
         fastest = max(np.partition(gaps, rank)[rank] if len(gaps) else span, step / 4)
@@ -105,7 +107,7 @@ class Bank:
             atoms = np.flatnonzero(used[:count])
             for atom, values in zip(atoms, _exponentials(self.decays[atoms], sources, sizes, at, dtype), strict=True):
                 if mix is None:
-                    np.multiply(values, self.decays[atom], out=out[:, atom], casting="same_kind")
+                    np.multiply(values, dtype(self.decays[atom]), out=out[:, atom])
                 for row in () if mix is None else np.flatnonzero(mix[..., atom].any(1)):
                     out[row] += np.dot(self.decays[atom] * mix[row, :, atom], values)
             if len(humps := np.flatnonzero(used[count:])):
@@ -132,18 +134,22 @@ def _exponentials(
 
     That is a bidiagonal system, which LAPACK solves at compiled speed.
     """
-    steps, band = np.diff(sources), np.empty((2, len(sources)), order="F")  # the diagonal is 1, and is not read
-    own = np.array_equal(sources[-len(at) :], at) and steps.all()  # the usual case needs no search
+    own = np.array_equal(sources[-len(at) :], at) and (sources[1:] > sources[:-1]).all()  # then no search is needed
     latest, since = (at, at) if own else latest_before(sources, at)
-    since = since if own else since.astype(dtype)
+    since, states = since if own else since.astype(dtype), np.empty(sizes.shape, dtype)
+    band = np.empty((2, _CACHED + 1), order="F")  # the diagonal is 1, and is not read
+    typical_step = np.median(np.diff(sources[:_LONG_MEMORY], append=np.inf))
     for decay in decays:
-        for first in range(0, len(steps), _CACHED):
-            np.negative(_fading(steps[first : first + _CACHED], decay), out=band[1, :-1][first : first + _CACHED])
-        states = lapack.dtbtrs(band, sizes.T, uplo="L", diag="U")[0].T
-        if own:
-            yield np.subtract(states, sizes, out=states)[:, -len(at) :]
-        else:
-            yield states.astype(dtype).take(latest, 1) * _fading(since, dtype(decay))
+        last, kind = sizes[:, 0], dtype if decay * typical_step * _LONG_MEMORY > 1 else np.float64
+        states[:, 0] = 0 if own else last
+        for first in range(1, len(sources), _CACHED):
+            rows = slice(first, first + _CACHED)
+            fading = _fading(np.diff(sources[first - 1 : rows.stop]).astype(kind, copy=False), kind(decay))
+            np.negative(fading, out=band[1, : len(fading)])
+            added = np.column_stack([last, sizes[:, rows]]).T
+            solved = lapack.dtbtrs(band[:, : len(added)], added, uplo="L", diag="U", overwrite_b=True)[0][1:].T
+            states[:, rows], last = solved - sizes[:, rows] if own else solved, solved[:, -1]
+        yield states[:, -len(at) :] if own else states.take(latest, 1) * _fading(since, dtype(decay))
 
 
 def _fading(lags: np.ndarray, decay: Any) -> np.ndarray:

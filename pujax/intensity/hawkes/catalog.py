@@ -32,7 +32,7 @@ class Frame(NamedTuple):
     @classmethod
     def around(cls, times: Any, window: Any, marked: bool, types: Any, stated: Any, time_unit: str, key: Any) -> Self:
         line = _line(times, window, time_unit)
-        values = _finite(line, times)
+        values = line.columns("times", times)[0]
         sample = values[rounding.sampled_rows(len(values))]
         step, place = rounding.step_and_place(line, sample[(sample >= line.lo[0]) & (sample <= line.hi[0])], stated)
         labels = None if types is None else _plain(numbered("types", types, len(values))[1])
@@ -42,7 +42,11 @@ class Frame(NamedTuple):
             step and not place and abs(values.max() - line.hi[0]) < step * _ON_A_STEP
         ):  # they stand for the step after it
             line = line.ending(0, line.hi[0] + step)
-        heaps = None if step or stated else _heaps(np.sort(sample.astype(float)) - line.lo[0], line.span[0])
+        heaps = (
+            None
+            if step or stated
+            else _heaps(np.sort(sample[np.isfinite(sample)].astype(float)) - line.lo[0], line.span[0])
+        )
         return cls(line, labels, marked, step, place, heaps, tuple(checks.seed(key)))
 
     @property
@@ -136,7 +140,8 @@ class Source(NamedTuple):
 
     def masses(self, bank: Bank) -> np.ndarray:
         """The integral over the window of each of `bank.sums`."""
-        opening = (self.sizes @ self.counted)[:, None] + bank.remaining(self.to_start, self.sizes[:, ~self.counted])
+        earlier = self.sizes[:, np.flatnonzero(~self.counted)]
+        opening = (self.sizes.sum(1) - earlier.sum(1))[:, None] + bank.remaining(self.to_start, earlier)
         return (opening - bank.remaining(self.to_end, self.sizes)).clip(0).ravel()
 
 
@@ -156,6 +161,10 @@ class Catalog:
     @functools.cached_property
     def counted(self) -> np.ndarray:
         return self.times > self.each(self.starts)
+
+    def counts(self, types: int) -> np.ndarray:
+        """Of each type, in the window."""
+        return np.array([np.count_nonzero(self.counted & (self.types == kind)) for kind in range(types)])
 
     @property
     def duration(self) -> float:
@@ -198,7 +207,7 @@ class Catalog:
         """The events of one type, or of all."""
         own: Any = slice(None) if kind is None or (self.types == kind).all() else np.flatnonzero(self.types == kind)
         times, counted = self.times[own], self.counted[own]
-        to_start = (self.each(self.starts, own) - times)[~counted]
+        to_start = self.starts[self.sequences[own][~counted]] - times[~counted]
         return Source(self.clock[own], sizes[:, own], to_start, self.each(self.ends, own) - times, counted)
 
     def watched(self, times: np.ndarray) -> np.ndarray:
@@ -230,7 +239,8 @@ def _line(times: Any, window: Any, time_unit: str) -> Window:
     if line.d != 1:
         raise ValueError("excitation is in time only, so the window must be (start, end)")
     # If the events go on past a last day, the window's end is a cut through them, and does not take that day in.
-    return line.ending(0, line.part(window).hi[0]) if (_finite(line, times) > line.hi[0]).any() else line
+    cut = line.origins[0] and (_finite(line, times) > line.hi[0]).any()
+    return line.ending(0, line.part(window).hi[0]) if cut else line
 
 
 def _heaps(ordered: np.ndarray, span: float) -> tuple[float, float] | None:
@@ -242,7 +252,8 @@ def _heaps(ordered: np.ndarray, span: float) -> tuple[float, float] | None:
 
 def _finite(line: Window, times: Any) -> np.ndarray:
     values = line.columns("times", times)[0]
-    if (bad := ~np.isfinite(values)).any():
+    if not np.isfinite(values).all():
+        bad = ~np.isfinite(values)
         raise ValueError(f"{bad.sum()} of the times are NaN, missing or infinite, first in row {bad.argmax()}")
     return values
 

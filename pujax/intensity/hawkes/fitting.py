@@ -97,12 +97,15 @@ class _Fitted(NamedTuple):
 class _Fitter:
     def __init__(self, frame: Frame, catalog: Catalog, decays: Any, smooth: bool | None, period: Any) -> None:
         self.frame, self.catalog, self.smooth, self.rng = frame, catalog, smooth, np.random.default_rng(frame.seed)
-        self.counts = np.bincount(catalog.types[catalog.counted], minlength=frame.type_count)
+        self.counts = catalog.counts(frame.type_count)
         usual_gap = catalog.duration / self.counts.mean()
-        gaps = np.diff(catalog.clock)
-        self.dispersion = _repetition(gaps, catalog.types)
+        self.dispersion = _repetition(catalog.clock, catalog.types)
         longest = float(np.max(catalog.ends - catalog.starts))
-        bank = Bank.spanning(gaps, longest, usual_gap, frame.step) if decays is None else Bank(decays, np.empty(0))
+        bank = (
+            Bank.spanning(catalog.clock, longest, usual_gap, frame.step)
+            if decays is None
+            else Bank(decays, np.empty(0))
+        )
         self.catalog = catalog = catalog.forgetting(float(bank.delays.max()))
         self.scaling = Scaling.of(catalog, bank.rough(1) if decays is None else bank)
         sizes = self.scaling.sizes(catalog.marks, len(catalog.times))
@@ -250,11 +253,11 @@ class _Fitter:
         return notes
 
 
-def _repetition(gaps: np.ndarray, types: np.ndarray) -> float:
+def _repetition(clock: np.ndarray, types: np.ndarray) -> float:
     """How many events of its own type share an event's time, itself included, on average."""
-    if gaps.all():
+    if (apart := clock[1:] > clock[:-1]).all():
         return 1.0
-    piles = np.unique(np.append(0, np.cumsum(gaps > 0)) * (int(types.max()) + 1) + types, return_counts=True)[1]
+    piles = np.unique(np.append(0, np.cumsum(apart)) * (int(types.max()) + 1) + types, return_counts=True)[1]
     return float(piles @ piles / piles.sum())
 
 

@@ -63,7 +63,7 @@ class Scaling(NamedTuple):
     def sizes(self, marks: np.ndarray | None, n: int) -> np.ndarray:
         """Shaped (exponents, n). With no marks, those of an average event."""
         if marks is None or not self.exponents.any():
-            return np.ones((len(self.exponents), n))
+            return np.broadcast_to(1.0, (len(self.exponents), n))
         z = self.standardised(marks)
         within = np.minimum(z, self.highest)
         logs = np.outer(self.exponents, within) + np.outer(self.exponents.clip(0, _STEEPEST_BEYOND), z - within)

@@ -315,7 +315,7 @@ class Hawkes:
 
     @functools.cached_property
     def _counts(self) -> np.ndarray:
-        return np.bincount(self.catalog.types[self.catalog.counted], minlength=len(self.backgrounds))
+        return self.catalog.counts(len(self.backgrounds))
 
     @functools.cached_property
     def _average(self) -> np.ndarray:

@@ -14,11 +14,10 @@ import scipy.sparse
 from scipy.optimize import nnls
 
 _MIRROR_STEPS = 4
-_SAMPLE = 2**15  # events
+_SAMPLE = 2**15  # events: enough to start from, and few enough to stay in cache
 SAFE_START = 0.02  # of the mean rate, which a start gives the background so that no event is impossible
 _MOST_STEPS, _ROUGH_STEPS, _MOST_HALVINGS = 60, 4, 30
-_CONVERGED = 1e-3  # nats
-_SURE_STEP = 0.02  # nats, below which a step is taken on trust: float32 sums could not confirm it
+_LAST_STEP = 0.02  # nats; over so short a step the quadratic is exact enough to be taken on trust
 _RIDGE = 1e-7  # of the curvature's diagonal; neighbouring atoms are alike to within float32's rounding
 _FEW_COLUMNS = 100  # which are solved for all at once
 _MOST_PIVOTS = 6
@@ -106,26 +105,33 @@ class Problem:
         return self.dense[0].shape[1] if self.sparse is None else self.sparse.shape[0]
 
     def rates(self, weights: np.ndarray) -> np.ndarray:
-        first, *rest = np.split(weights, np.cumsum([self.basis.shape[1], *map(len, self.dense)])[:-1])
+        first, *rest = np.split(
+            weights.astype(np.float32), np.cumsum([self.basis.shape[1], *map(len, self.dense)])[:-1]
+        )
         rates = (
             np.zeros(self.events, np.float32) if self.sparse is None else self.sparse @ np.float32(self.basis @ first)
         )
         for own, rows in zip(rest, self.dense, strict=True):
             if len(own):
-                rates += np.float32(own[0]) * rows[0] if len(own) == 1 else np.float32(own) @ rows
+                for events in (slice(start, start + _SAMPLE) for start in range(0, len(rates), _SAMPLE)):
+                    rates[events] += own[0] * rows[0, events] if len(own) == 1 else own @ rows[:, events]
         return rates
 
     def value(self, weights: np.ndarray, rates: np.ndarray) -> float:
         rounded = np.float32(weights)  # as they are in `rates`
-        return float(np.log(rates).sum(dtype=float) - rounded @ self.integrals) if rates.min() > 0 else -np.inf
+        pieces = np.split(rates, range(_SAMPLE, len(rates), _SAMPLE))
+        logs = sum(float(np.log(piece).sum(dtype=float)) for piece in pieces) if rates.min() > 0 else -np.inf
+        return float(logs - rounded @ self.integrals)
 
     def mirror_step(self, weights: np.ndarray) -> np.ndarray:
         inverse = 1 / self.rates(weights)
         first = [] if self.sparse is None else [inverse @ self.sparse @ self.basis]
         return weights * np.concatenate([*first, *(rows @ inverse for rows in self.dense)]) / (self.integrals + 1e-300)
 
-    def quadratic(self, weights: np.ndarray, rates: np.ndarray | None = None) -> Quadratic:
-        rates = self.rates(weights) if rates is None else rates
+    def quadratic(self, weights: np.ndarray) -> Quadratic:
+        return self._quadratic(weights, rates := self.rates(weights), self.value(weights, rates))
+
+    def _quadratic(self, weights: np.ndarray, rates: np.ndarray, value: float) -> Quadratic:
         edges, knots = np.cumsum([0, *map(len, self.dense)]), len(self.basis)
         sums, products = np.zeros(knots + edges[-1]), np.zeros((knots + edges[-1],) * 2)
         step = max(_CHUNK_VALUES // max(edges[-1], 8), 2**11)
@@ -149,7 +155,7 @@ class Problem:
         # A function that meets no event has no curvature. Give it the least that it could have at a maximum.
         least = np.where(self.integrals > 0, self.integrals**2 / len(rates), 1)
         np.fill_diagonal(products, np.maximum(np.diag(products), least))
-        return Quadratic.around(weights, self.value(weights, rates), sums - self.integrals, products)
+        return Quadratic.around(weights, value, sums - self.integrals, products)
 
     def maximize(self, weights: np.ndarray | None = None, rough: bool = False) -> Fit:
         """From `weights`, which must give every event a positive rate."""
@@ -157,20 +163,17 @@ class Problem:
         rates = self.rates(weights)
         value = self.value(weights, rates)
         for _ in range(_ROUGH_STEPS if rough else _MOST_STEPS):
-            quadratic = self.quadratic(weights, rates)
+            quadratic = self._quadratic(weights, rates, value)
             goal, promised = quadratic.best(quadratic.root, self.basis.shape[1])
-            gain = promised - value
+            if (gain := promised - value) < _LAST_STEP:
+                return Fit(goal, promised, quadratic)
             for size in 0.5 ** np.arange(_MOST_HALVINGS):
-                trial = weights + size * (goal - weights) if size < 1 else goal
+                trial = (1 - size) * weights + size * goal
                 trial_rates = self.rates(trial)
-                reached = self.value(trial, trial_rates)
-                if reached > value + size * gain / 4 or (gain < _SURE_STEP and reached > value - 1):
+                if (reached := self.value(trial, trial_rates)) > value + size * gain / 4:
                     weights, rates, value = trial, trial_rates, reached
                     break
             else:
-                break
-            # A step that kept its promise this closely leaves nothing for another.
-            if gain < _CONVERGED or (size == 1 and abs(promised - value) < _CONVERGED * min(gain, 50)):
                 break
         return Fit(weights, value, quadratic)
 
