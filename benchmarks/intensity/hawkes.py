@@ -22,7 +22,7 @@ from benchmarks.intensity.cascades import DELAYS, RATES, single
 from benchmarks.reporting import machine, publish, shown
 
 EVENTS = 20_000
-FIRST_SEED = 1000  # the defaults were developed on lower seeds
+FIRST_SEED = 2000  # the defaults were developed on lower seeds
 YEAR_2009, YEAR_2014, YEAR_2016, YEAR_2018 = 366, 2192, 2922, 3653  # in days from the start of 2008
 
 

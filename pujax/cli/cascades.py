@@ -14,7 +14,7 @@ from pujax.cli.rates import forecast_line
 from pujax.cli.writing import save_figure, with_columns, write_csv
 from pujax.intensity import Hawkes
 from pujax.intensity.cycles import described
-from pujax.intensity.dates import duration
+from pujax.intensity.dates import handy_unit
 
 _MOST_LINKS = 10  # that are printed
 
@@ -98,7 +98,8 @@ def _summary(process: Hawkes, rows: int, missing: int, columns: list[str]) -> Su
     ]
     for source, target, offspring, delay, shape in links.head(_MOST_LINKS).itertuples(index=False):
         pair = f"{source} → {target}: " * bool(process.types)
-        half = duration(delay, window.time_unit) if window.origins[0] else f"{delay:.3g}"
+        unit, count = handy_unit(delay, window.time_unit) if window.origins[0] else ("", 1)
+        half = f"{delay * count:.3g} {unit}".strip()
         lines.append(f"Kernel    {pair}an event sets off {offspring:.3g} on average, half within {half} ({shape})")
     if len(links) > _MOST_LINKS:
         lines.append(f"          and {len(links) - _MOST_LINKS} weaker links, which --json lists")

@@ -29,11 +29,11 @@ def ends(lo: Any, hi: Any, zone: Any) -> tuple[pd.Timestamp, pd.Timestamp]:
     return stamps[0], stamps[1]
 
 
-def duration(length: float, time_unit: str) -> str:
-    """In words, in the longest unit of which it holds two or more."""
-    lengths = {name: length * (pd.Timedelta(1, time_unit) / pd.Timedelta(1, unit)) for unit, name in TIME_UNITS.items()}
-    name = next((name for name, count in lengths.items() if count >= 2 and name != "week"), "ns")
-    return f"{lengths[name]:,.{int(lengths[name] < 20)}f} {name}{'s' * (len(name) > 2)}"
+def handy_unit(length: float, time_unit: str) -> tuple[str, float]:
+    """The longest unit of which a length holds two or more, in the plural; and how many of it make a `time_unit`."""
+    counts = {name: pd.Timedelta(1, time_unit) / pd.Timedelta(1, unit) for unit, name in TIME_UNITS.items()}
+    name = next((name for name, count in counts.items() if length * count >= 2 and name != "week"), "ns")
+    return name + "s" * (len(name) > 2), counts[name]
 
 
 def is_bare(end: Any) -> bool:

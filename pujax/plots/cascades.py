@@ -3,14 +3,17 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pujax.intensity import Hawkes
-from pujax.intensity.dates import TIME_UNITS
+from pujax.intensity.dates import TIME_UNITS, handy_unit
+from pujax.intensity.grids import subdivided
 from pujax.intensity.result import FitCheck
 from pujax.plots.axes import legend, log_scale, new_axes, plain, swatch
 from pujax.plots.places import label_axes
 
 _EVENTS_A_BIN, _BINS = 25, (10, 300)
+_READINGS = 1021  # of the background in each bin
 _WIDE = 20  # the ratio of the ends of a range that needs a log scale
 _MOST_NAMED_TYPES, _MOST_WRITTEN_TYPES, _LONGEST_NAME = 30, 10, 16
 _KOLMOGOROV_95 = 1.358
@@ -19,11 +22,15 @@ _KOLMOGOROV_95 = 1.358
 def rates(process: Hawkes, *, label: str | None = None, names: Any = (), ax: Any = None) -> Any:
     """The events' rate in bins, and the background's mean in the same bins. Excitation is the difference."""
     ax, catalog, frame = new_axes(ax), process.catalog, process.frame
-    bins, parts = int(np.clip(process.events / _EVENTS_A_BIN, *_BINS)), 255
-    edges, fine = np.linspace(0, frame.span, bins + 1), (np.arange(bins * parts) + 0.5) * frame.span / bins / parts
+    width = frame.span / np.clip(process.events // _EVENTS_A_BIN, *_BINS)
+    lengths = [period.length for background in process.backgrounds for period, _ in background.cycles]
+    if turn := max((length for length in lengths if length < 4 * width), default=0):  # or bins would beat with a cycle
+        width = turn * max(round(width / turn), 1)
+    edges = np.append(np.arange(0, frame.span - width / 2, width), frame.span)
+    fine = subdivided(edges, _READINGS)
     watched = np.diff(catalog.watched(edges))
     seen = np.histogram(catalog.times[catalog.counted], edges)[0] / np.where(watched > 0, watched, np.nan)
-    background = process.background(frame.given(fine)).reshape(bins, parts).mean(1)
+    background = process.background(frame.given((fine[1:] + fine[:-1]) / 2)).reshape(-1, _READINGS).mean(1)
     ax.fill_between(frame.given(edges), np.append(seen, seen[-1]), step="post", color="0.72", linewidth=0)
     name = "spontaneous events, as fitted" if label is None else plain(label)
     (line,) = ax.plot(frame.given((edges[1:] + edges[:-1]) / 2), background, label=name)
@@ -51,8 +58,12 @@ def kernel(
 ) -> Any:
     """What one event adds to the rate, by the time since. The arguments are those of `process.kernel`."""
     ax, window = new_axes(ax), process.window
-    unit = f"{TIME_UNITS[window.time_unit]}s" if len(TIME_UNITS[window.time_unit]) > 2 else window.time_unit
-    since = f" ({unit})" if window.origins[0] else f" (units of {plain(names[0])})" if len(names) else ""
+    unit, count = f"units of {plain(names[0])}" if len(names) else "", 1.0
+    if window.origins[0]:  # an earlier curve on these axes has settled the unit
+        earlier = [name for name in TIME_UNITS if f"({TIME_UNITS[name]}" in ax.get_xlabel()]
+        length = pd.Timedelta(3, earlier[0]) / pd.Timedelta(1, window.time_unit) if earlier else process.delay(0.9)
+        unit, count = handy_unit(length if length > 0 else 2, window.time_unit)
+    since = f" ({unit})" * bool(unit)
     ax.set(xlabel=f"time since an event{since}", ylabel=plain(f"events added {_per(process, names)}"))
     if not (offspring := process.offspring(source, target, mark=mark)):
         ax.text(0.5, 0.5, "no excitation was found", ha="center", transform=ax.transAxes)
@@ -60,9 +71,9 @@ def kernel(
     early, median, late = (process.delay(share, source, target) for share in (0.02, 0.5, 0.98))
     wide = late > _WIDE * median or ax.get_xscale() == "log"
     lags = np.geomspace(early, late, 400) if wide else np.linspace(early / 2, 1.2 * late, 400)
-    name = f"{'an average event' if mark is None else f'mark {mark:.3g}'}: {offspring:.3g} in all"
+    name = f"{'an average event' if mark is None else f'mark {mark:.3g}'} sets off {offspring:.3g}"
     values = process.kernel(lags, source, target, mark=mark)
-    legend(ax, ax.plot(lags, np.where(wide & (values <= 0), np.nan, values), label=plain(label or name)))
+    legend(ax, ax.plot(lags * count, np.where(wide & (values <= 0), np.nan, values), label=plain(label or name)))
     if wide:
         log_scale(ax, "x")
         log_scale(ax)

@@ -60,7 +60,7 @@ def _of_process(process: Hawkes, names: list[Any]) -> _Panels:
         elif marks is not None and len(links):
             for mark in np.unique(np.quantile(marks, [0.5, 0.99], method="nearest")):
                 label = (
-                    f"{names[1] if len(names) > 1 else 'mark'} {mark:.3g}: {process.offspring(mark=mark):.2g} in all"
+                    f"{names[1] if len(names) > 1 else 'mark'} {mark:.3g} sets off {process.offspring(mark=mark):.2g}"
                 )
                 cascades.kernel(process, mark=mark, label=label, names=names, ax=ax)
         else:

@@ -18,7 +18,6 @@ _FIRST_KNOT = 4  # times the shortest time scale
 _LAST_KNOT_GAPS, _LAST_KNOT_SHARE = 1000, 1 / 8  # at most: in mean gaps, and of the window
 _MOST_OCTAVES = 40
 FORGOTTEN = 40.0  # time scales, after which an exponential is below rounding; further on, denormals would slow products
-_LONG_MEMORY = 100  # events; over more, float32's rounding of each step's fading would add up
 _CACHED = 2**15  # events at a time, to stay in cache
 _CHUNK = 2**13  # queries that share an origin, which keeps the ramps' running sums small enough to subtract
 
@@ -138,13 +137,12 @@ def _exponentials(
     latest, since = (at, at) if own else latest_before(sources, at)
     since, states = since if own else since.astype(dtype), np.empty(sizes.shape, dtype)
     band = np.empty((2, _CACHED + 1), order="F")  # the diagonal is 1, and is not read
-    typical_step = np.median(np.diff(sources[:_LONG_MEMORY], append=np.inf))
     for decay in decays:
-        last, kind = sizes[:, 0], dtype if decay * typical_step * _LONG_MEMORY > 1 else np.float64
+        last = sizes[:, 0]
         states[:, 0] = 0 if own else last
         for first in range(1, len(sources), _CACHED):
             rows = slice(first, first + _CACHED)
-            fading = _fading(np.diff(sources[first - 1 : rows.stop]).astype(kind, copy=False), kind(decay))
+            fading = _fading(np.diff(sources[first - 1 : rows.stop]), decay)
             np.negative(fading, out=band[1, : len(fading)])
             added = np.column_stack([last, sizes[:, rows]]).T
             solved = lapack.dtbtrs(band[:, : len(added)], added, uplo="L", diag="U", overwrite_b=True)[0][1:].T

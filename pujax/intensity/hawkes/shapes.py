@@ -13,7 +13,8 @@ from pujax.intensity.hawkes.bank import DECAYS_AN_OCTAVE, Bank
 
 # A slow atom is nearly a constant, so chance alone can give it a large weight. This is the price of twice the reach.
 _OCTAVE_COST = 0.6
-_HUMP_COST, _HUMPS_COST = 1.5, 2.0  # of each hump, which is the best of many; and of having any
+_DECAY_COST = 1.5  # of each exponential, whose decay was chosen as well as its weight
+_HUMP_COST, _HUMPS_COST = 1.75, 2.0  # of each hump, which is the best of many; and of having any
 _HUMP_WIDTHS = (0.6, 0.3, 0.0)  # standard deviations of the log lag; 0 is a single triangle
 _POWERS, _GAMMA_SHAPES = (1.02, 4.0), (1.3, 100.0)
 _FIRST_GRID, _ZOOMED_GRID, _ZOOMS = (33, 11), (7, 7), 4
@@ -42,7 +43,9 @@ class Shape(NamedTuple):
 def exponentials(bank: Bank, exponents: int, scaled: bool = True) -> Shape:
     """Unless it is `scaled`, a shape ignores the marks."""
     count = len(bank.decays)
-    return _for_marks("exponentials", np.eye(count, len(bank)), bank.delays[:count], 1.0, 0.0, exponents, scaled)
+    return _for_marks(
+        "exponentials", np.eye(count, len(bank)), bank.delays[:count], _DECAY_COST, 0.0, exponents, scaled
+    )
 
 
 def free_forms(bank: Bank, exponents: int, scaled: bool) -> Iterator[Shape]:
