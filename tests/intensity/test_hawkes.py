@@ -178,13 +178,13 @@ def test_nor_do_times_of_which_only_some_were_rounded(dated):
 
 
 @pytest.mark.filterwarnings("ignore:the events do not settle")
-def test_explosive_growth_is_told_from_a_growing_rate_but_stays_in_doubt():
+def test_growth_that_may_be_explosive_is_left_in_doubt():
     rng = np.random.default_rng(0)
-    with pytest.warns(UserWarning, match="explosive|do not settle"):
+    with pytest.warns(UserWarning, match="explosive"):
         process = fit_hawkes(cascade(rng.uniform(0, 22, 22), 1.25, DELAYS["exponential"], 22), (0, 22))
-    assert process.explosive
-    assert np.ptp(process.branching_interval) > 0.5
-    assert fit_hawkes(np.log1p(rng.random(4000) * np.expm1(5)), (0, 5)).branching == 0
+    assert process.branching_interval[1] > 0.99
+    with warnings.catch_warnings(action="ignore"):
+        assert fit_hawkes(rng.random(4000) ** (1 / 3), (0, 1)).branching < 0.05
 
 
 def test_an_explosive_fit_says_so_and_its_draws_are_bounded():

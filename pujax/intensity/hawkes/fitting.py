@@ -92,6 +92,7 @@ class _Fitted(NamedTuple):
     weights: np.ndarray  # shaped (sources, mark exponents × atoms)
     shapes: dict[int, str]
     margin: np.ndarray  # of the 95% interval for the count of excited events, below and above
+    may_explode: bool = False
 
 
 class _Fitter:
@@ -145,7 +146,7 @@ class _Fitter:
             branching_interval=(float(max(share - below, 0)), float(min(share + above, 1))),
             notes=(),
         )
-        return dataclasses.replace(process, notes=tuple(self._notes(process)))
+        return dataclasses.replace(process, notes=tuple(self._notes(process, any(fit.may_explode for fit in fits))))
 
     def _fit(self, kind: int) -> _Fitted:
         catalog, bank, suspects = self.catalog, self.menu.bank, self.suspects[kind]
@@ -182,6 +183,7 @@ class _Fitter:
             weights,
             {source: link.shape.name for source, link in search.links.items()},
             search.margin() / share,
+            search.may_explode,
         )
         if share == 1:
             return fitted
@@ -231,12 +233,17 @@ class _Fitter:
         wishes = terms.Wishes(Wanted({}, (), ()), None, (False,), False, "pmd", None, None, 0)
         return [cycle.period for cycle in terms.solve(events, wishes, self.rng).cycles]
 
-    def _notes(self, process: Hawkes) -> list[str]:
+    def _notes(self, process: Hawkes, may_explode: bool) -> list[str]:
         notes, (low, high) = [], process.branching_interval
         if process.explosive:
             notes.append(
                 f"the fit is explosive: each event sets off {process.reproduction:.2f} others in the long run, so "
                 "counts grow without bound, and simulations and forecasts are cut short"
+            )
+        elif may_explode:
+            notes.append(
+                "the growth was read as a trend in the background, but explosive excitation would look the same. The "
+                "interval spans both; if you know that the background is steady, turn smooth off"
             )
         if high - low > _UNSETTLED:
             notes.append(f"the events do not settle the share that others set off: it may be {low:.2f} to {high:.2f}")

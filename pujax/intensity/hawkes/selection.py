@@ -26,9 +26,9 @@ _MOST_SWEEPS, _MOST_MOVES, _MOST_TRIALS = 3, 4, 3
 _WORTH_A_MOVE = 0.1  # nats
 _SHORT = 1 / 8  # of a curve's knot spacing: kernels faster than this do not compete with it
 _PLAIN_TREND = 20.0  # nats: the cost of a jump, or of a dozen spline weights
-# Explosive growth is so smooth that a spline fits it about as well as the true kernel. A growing Poisson rate can be
-# copied only by a kernel as slow as the window. So a quick, explosive kernel is preferred unless it is this far behind.
-_RUNAWAY_CREDIT, _SOON = 15.0, 0.1  # nats, and a share of the window
+# Explosive growth is so smooth that a spline beats the true kernel by up to 12 nats. So an explosive kernel that is
+# this close behind and quicker than this share of the window cannot be ruled out.
+_RUNAWAY_DOUBT, _SOON = 15.0, 0.3
 
 
 @dataclasses.dataclass(eq=False)
@@ -41,6 +41,7 @@ class Search:
     alone: bool  # is there one sequence, so that a burst could be a cascade?
     links: dict[int, Link] = dataclasses.field(default_factory=dict)
     value: float = -np.inf
+    may_explode: bool = False  # the trend was preferred, but could be explosive growth
     margins: dict[Any, np.ndarray] = dataclasses.field(default_factory=dict)  # how far each choice could move the count
 
     @property
@@ -63,11 +64,11 @@ class Search:
         if trend.is_flat or not (trend.optional and self.atoms):
             return self
         rival._run(rival.terms[:-1])
-        loser, winner = (
-            (self, rival) if rival.score + _RUNAWAY_CREDIT * rival._runs_away() > self.score else (rival, self)
-        )
+        loser, winner = sorted([rival, self], key=lambda search: search.score)
         # A trend that needs many knots may be only the cascades themselves, so the kernel's reading is forgiven more.
         forgiven = max(trend.curve.cost - _PLAIN_TREND, 0) / 2 * (winner is self)
+        if winner is self and rival._runs_away() and self.score - rival.score < _RUNAWAY_DOUBT:
+            self.may_explode, forgiven = True, np.inf
         reach = loser.margin() / Z * deviations(winner.score - loser.score - forgiven)
         if reach.any():
             winner.margins["rival"] = reach + np.array([-1, 1]) * (loser.offspring - winner.offspring)
