@@ -30,6 +30,9 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         method: Any = None,
         *,
         net: Any = None,
+        pretrained: str | None = None,
+        augment: Any = None,
+        bias: Any = None,
         recipe: Any = None,
         folds: int | None = None,
         seeds: int | None = None,
@@ -39,12 +42,15 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         batch_size: int | None = None,
         prior: float | None = None,
         sampling: str = "single",
-        threshold: Threshold = 0.5,
+        threshold: Threshold = None,
         recall: float | None = None,
         random_state: int | None = 0,
     ) -> None:
         self.method = method
         self.net = net
+        self.pretrained = pretrained
+        self.augment = augment
+        self.bias = bias
         self.recipe = recipe
         self.folds = folds
         self.seeds = seeds
@@ -58,13 +64,21 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         self.recall = recall
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, checked: Any = None, negative: Any = None
+    ) -> Self:
+        """Each option has a value for every row of X, and can come through scikit-learn's metadata routing.
+
+        `negative` is True for a known negative. `checked` is read only on the unlabelled rows.
+        """
         if y is None:
             raise ValueError("PUClassifier requires y to be passed, but the target y is None")
         rows, y = self._rows(X, reset=True), column_or_1d(y, warn=True)
         check_consistent_length(rows, y)
         if (kind := type_of_target(y, "y", raise_unknown=True)) != "binary":
-            raise ValueError(f"Only binary classification is supported. y is {kind}.")
+            advice = " If one of 0 and -1 marks known negatives, pass y == 1, and negative=(y == that value)."
+            is_ambiguous = set(y.tolist()) == {1, 0, -1}
+            raise ValueError(f"Only binary classification is supported. y is {kind}.{advice if is_ambiguous else ''}")
         self.classes_ = np.unique(y)
         if len(self.classes_) != 2:
             raise ValueError("y holds only one class: it needs both labelled positives and unlabelled rows")
@@ -74,8 +88,21 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         del options["threshold"], options["recall"]
         key = check_random_state(options.pop("random_state")).randint(2**31)
         labeled = y == self.classes_[1]
-        self.model_ = pujax.fit(take(rows, labeled), take(rows, ~labeled), key=key, **options)
-        self.prior_, self.labeled_ = self.model_.prior, labeled
+        cleared = np.zeros(len(y), bool) if negative is None else _by_row("negative", negative, y).astype(bool)
+        if (labeled & cleared).any():
+            raise ValueError("a row cannot be both a labelled positive and a known negative")
+        unlabeled = ~(labeled | cleared)
+        sets = (labeled, unlabeled, cleared)[: 3 if cleared.any() else 2]
+        for option, (name, values) in {
+            "weights": ("sample_weight", sample_weight),
+            "groups": ("groups", groups),
+        }.items():
+            if values is not None:
+                options[option] = [_by_row(name, values, y)[own] for own in sets]
+        options["checked"] = None if checked is None else _by_row("checked", checked, y)[unlabeled]
+        options["negative"] = take(rows, cleared) if cleared.any() else None
+        self.model_ = pujax.fit(take(rows, labeled), take(rows, unlabeled), key=key, **options)
+        self.prior_, self.labeled_, self.unlabeled_ = self.model_.prior, labeled, unlabeled
         probability_threshold(self.model_, self.threshold, self.recall)  # a bad one fails here, not at `predict`
         return self
 
@@ -103,9 +130,9 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def out_of_fold_(self) -> np.ndarray:
-        """For each training row, the chance that it is positive: 1 if labelled, else `pujax.predict_unlabeled`."""
-        chances = np.ones(len(self.labeled_))
-        chances[~self.labeled_] = pujax.predict_unlabeled(self.model_)
+        """For each training row, the chance that it is positive: 1 or 0 if known, or by `pujax.predict_unlabeled`."""
+        chances = self.labeled_.astype(float)
+        chances[self.unlabeled_] = pujax.predict_unlabeled(self.model_)
         return chances
 
     def __sklearn_tags__(self) -> Tags:
@@ -125,3 +152,9 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         if reset:  # later, pujax matches columns by name itself
             validate_data(self, as_rows("X", X), skip_check_array=True)
         return as_rows("X", X)
+
+
+def _by_row(name: str, values: Any, y: np.ndarray) -> np.ndarray:
+    if (array := np.asarray(values)).shape != y.shape:
+        raise ValueError(f"{name} must hold a value for each of the {len(y)} rows, not shape {array.shape}")
+    return array

@@ -5,8 +5,9 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
+import sklearn
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -19,7 +20,12 @@ X, TRUTH = two_blobs(1500)
 LABELED = TRUTH & (np.arange(1500) % 3 == 0)
 WORDS = "words do not say which class is the labelled one"
 FEW = "fewer than five rows of a class is an error, because some are held out"
-EXCEPTIONS = {"check_classifiers_classes": WORDS, "check_fit2d_1feature": FEW}
+COPIES = "a row that is repeated is taken for a copy, and counts once"
+EXCEPTIONS = {
+    "check_classifiers_classes": WORDS,
+    "check_fit2d_1feature": FEW,
+    **{f"check_sample_weight_equivalence_on_{kind}_data": COPIES for kind in ("dense", "sparse")},
+}
 
 
 @pytest.mark.filterwarnings("ignore:.*cannot be told apart")
@@ -61,3 +67,27 @@ def test_masks_and_polars_are_read_as_pandas_is():
 def test_too_few_positives():
     with pytest.raises(ValueError, match="positive has only 2 rows"):
         PUClassifier().fit(X, np.arange(1500) < 2)
+
+
+def test_groups_and_weights_are_routed_to_the_fit():
+    rows = np.repeat(np.arange(750), 2)
+    with sklearn.config_context(enable_metadata_routing=True):
+        classifier = (
+            PUClassifier().set_fit_request(groups=True, sample_weight=True).set_score_request(sample_weight=False)
+        )
+        params = {"groups": rows, "sample_weight": np.where(X[rows, 0] > 0, 1.0, 2.0)}
+        result = cross_validate(
+            classifier, X[rows], LABELED[rows], cv=GroupKFold(2), params=params, return_estimator=True
+        )
+    model = result["estimator"][0].model_
+    assert "375 groups (as given)" in model.summary
+    assert set(model.held_out.population) == {1, 2}
+
+
+def test_three_label_values_get_advice_that_works():
+    y = np.where(~TRUTH & (np.arange(1500) % 4 == 0), -1, LABELED * 1)
+    with pytest.raises(ValueError, match="negative="):
+        PUClassifier().fit(X, y)
+    chances = PUClassifier().fit(X, y == 1, negative=y == -1).out_of_fold_
+    assert (chances[y == -1] == 0).all()
+    assert np.mean((chances > 0.5) == TRUTH) > 0.95

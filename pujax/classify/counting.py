@@ -55,6 +55,7 @@ def prevalence_of(findings: list[Finding], held_out: HeldOut, problem: Problem, 
         basis=basis,
         doubts=doubts,
         notes=tuple(notes),
+        identifier=problem.grouping.column,
     )
 
 

@@ -24,6 +24,7 @@ class HeldOut:
 
     Attributes:
         hidden: for each row of U, the chance that it is positive.
+        repeated: the rows of U that are rows of P again.
         stands_for: for each row of P, how many positives it stands for, up to a factor. None if all are alike.
         population: the weight of each row of P, U and the negatives. None if `labeled_share` says it all.
         groups: the number of each row's group, for U, if there are any.
@@ -34,6 +35,7 @@ class HeldOut:
     labeled_share: float  # of the population, taken out of U to make P
     hidden: np.ndarray
     negative: np.ndarray
+    repeated: np.ndarray
     stands_for: np.ndarray | None = None
     population: np.ndarray | None = None
     groups: np.ndarray | None = None
@@ -51,10 +53,16 @@ class HeldOut:
             observed.labeled_share,
             hidden[in_u].astype(np.float32),
             negative,
+            np.flatnonzero(~observed.pooled[in_u]),
             None if np.nanmin(stands_for) == np.nanmax(stands_for) else stands_for,
             None if is_plain else observed.population.astype(np.float32),
             None if groups is None else groups[in_u].astype(np.int32),
         )
+
+    @property
+    def repeats_positive(self) -> np.ndarray:
+        """For each row of U, whether it is a row of P again."""
+        return np.isin(np.arange(len(self.unlabeled)), self.repeated)
 
     @property
     def known(self) -> tuple[np.ndarray, np.ndarray]:

@@ -15,7 +15,7 @@ import numpy as np
 from pujax import checks, methods
 from pujax.backend.precision import JAX_SETTINGS, Precision
 from pujax.checkpoints import Checkpoint
-from pujax.classify import defaults
+from pujax.classify import defaults, tabular
 from pujax.classify.grouping import by_cells, by_encoding
 from pujax.classify.model import Model
 from pujax.classify.problem import Problem
@@ -110,16 +110,21 @@ def fit(
         folds = folds or defaults.FOLDS
 
     own_net = recipe.net if recipe else method.net if method and method.net != Method.net else net
-    source = Source(known.positive, known.others, own_net, scale, None if pretrained is None else str(pretrained))
+    source = Source(
+        known.positive, known.others, own_net, scale, None if pretrained is None else str(pretrained), augment
+    )
     # A published method that is not cross-fitted takes its rows as they are given.
     seeks_groups = recipe.calibrated if recipe else method is None or method.follows_estimate or (folds or 1) > 1
     source, grouping = by_cells(source, known, seeks_groups)
+    is_own_recipe = recipe is not None
     if method is not None:
         recipe = defaults.method_recipe(method, source, batch_size, folds, steps)
         if method.needs_prior and not method.follows_estimate and prior is None:
             pilot_source = source if own_net is net else dataclasses.replace(source, net=net)
             recipe = recipe.replace(pilot=defaults.default_recipe(pilot_source, None))
-    recipe = recipe or defaults.default_recipe(source, batch_size)
+    recipe = recipe or tabular.with_table_learners(defaults.default_recipe(source, batch_size), source)
+    if not is_own_recipe:
+        recipe = tabular.with_labeling(recipe)
     recipe = recipe.replace(folds=folds or recipe.folds, seeds=seeds or recipe.seeds, prior=prior, net=own_net)
     if steps:
         recipe = recipe.replace(stopping=recipe.stopping.replace(steps=steps))

@@ -17,7 +17,7 @@ from pujax.driver import History
 from pujax.features import Encoder, as_rows, take
 from pujax.features.base import thinned
 
-Threshold = float | Literal["f_score"]
+Threshold = float | Literal["f_score", "balanced"] | None
 _PART_VALUES, _PART_LOG_ROWS = 2**21, (12, 16)  # of input that are encoded at a time, within these powers of 2 rows
 
 
@@ -156,11 +156,14 @@ def predict_proba(model: Model, x: Any) -> np.ndarray:
     return expit(scores(model, x)).mean(0)
 
 
-def predict(model: Model, x: Any, *, threshold: Threshold = 0.5, recall: float | None = None) -> np.ndarray:
+def predict(model: Model, x: Any, *, threshold: Threshold = None, recall: float | None = None) -> np.ndarray:
     """True for each row whose probability is above a threshold.
 
     Args:
-        threshold: a probability, or "f_score" for the one that gives the best F-score. ½ gives the best accuracy.
+        threshold: a probability; "f_score" for the one that gives the best F-score; or "balanced" for the prior, which
+            calls the rows that are likelier positive than average. Left out, it is ½, which gives the best accuracy,
+            or "balanced" if the classes overlap so much that the level of the probabilities is unknown, and ½ would
+            miss most of the known positives.
         recall: use instead the threshold that finds this share of the positives.
     """
     return predict_proba(model, x) > probability_threshold(model, threshold, recall)
@@ -173,7 +176,7 @@ def predict_unlabeled(model: Model) -> np.ndarray:
     return model.held_out.hidden.copy()
 
 
-def evaluate(model: Model, *, threshold: Threshold = 0.5, recall: float | None = None) -> Estimates:
+def evaluate(model: Model, *, threshold: Threshold = None, recall: float | None = None) -> Estimates:
     """Precision, recall, F-score and AUC at a threshold of `predict`, estimated from the held-out rows.
 
     They are NaN if the labels cannot be a random sample of as many positives as the given prior says there are.
@@ -184,13 +187,19 @@ def evaluate(model: Model, *, threshold: Threshold = 0.5, recall: float | None =
     return model.held_out.estimates(model.prior, cut)
 
 
-def probability_threshold(model: Model, threshold: Threshold = 0.5, recall: float | None = None) -> float:
+def probability_threshold(model: Model, threshold: Threshold = None, recall: float | None = None) -> float:
     """The probability that `predict` cuts at."""
     if recall is not None:
-        if threshold != 0.5:
+        if threshold not in (None, 0.5):
             raise ValueError("give threshold or recall, not both")
         return float(expit(model.held_out.recall_cut(checks.share("recall", recall))))
+    if threshold is None:
+        threshold = "balanced" if _half_is_no_cut(model) else 0.5
     if isinstance(threshold, str):
-        checks.choice("threshold", threshold, ["f_score"])
-        return float(expit(model.held_out.best_f_score_cut()))
+        checks.choice("threshold", threshold, ["f_score", "balanced"])
+        return model.prior if threshold == "balanced" else float(expit(model.held_out.best_f_score_cut()))
     return checks.share("threshold", threshold)
+
+
+def _half_is_no_cut(model: Model) -> bool:
+    return "overlapping" in model.prevalence.doubts and bool(np.nanmedian(model.held_out.positive) < 0)

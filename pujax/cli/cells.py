@@ -12,6 +12,7 @@ from pujax.cli.reading.dates import Dates
 from pujax.cli.reading.numbers import NUMBER, Numbers
 
 _YES, _NO = r"\+?1([.,]0+)?|y|yes|t|true", r"(0|-1)([.,]0+)?|n|no|f|false"
+_ZERO, _MINUS_ONE = r"0([.,]0+)?", r"-1([.,]0+)?"
 _SAMPLE_ROWS = 20_000  # that show what a column holds
 _LONGEST_VALUE = 100  # characters of a number or a date; the rest of a long text need not be searched
 
@@ -44,18 +45,48 @@ class Cells:
         numbers = [name for name in texts if self._numbers.fill(texts[name])]
         return numbers, [name for name in texts if name not in numbers and self._dates.fill(texts[name])]
 
-    def labels(self, column: pd.Series, positive: str | None) -> np.ndarray:
-        """True for each labelled positive."""
-        cells = present(column, self._missing).str.lower().str.replace("−", "-")
+    def labels(
+        self, column: pd.Series, positive: str | None, negative: str | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """True for each labelled positive, and for each known negative."""
+        cells = self._answers(column)
+        cleared = _equal(cells, negative)
+        if negative is not None and not cleared.any():
+            raise ValueError(f"no row of {column.name!r} is {negative!r}; it holds {cells.unique()[:8].tolist()}")
         if positive is None:
             yes = cells.str.fullmatch(_YES)
-            unknown = ~(yes | cells.str.fullmatch(_NO))
+            unknown = ~(yes | cleared | cells.str.fullmatch(_NO))
             refuse(column, unknown, "is not 1/0, yes/no or true/false; name the --positive value")
         else:
-            yes = cells.str.removesuffix(".0") == positive.strip().lower().removesuffix(".0")
-        if not yes.any():
-            raise ValueError(f"no row of {column.name!r} is labelled positive; it holds {cells.unique()[:8].tolist()}")
-        return yes.reindex(column.index, fill_value=False).to_numpy(bool)
+            yes = _equal(cells, positive)
+        others = cells[~yes & ~cleared]
+        if negative is None and others.str.fullmatch(_ZERO).any() and others.str.fullmatch(_MINUS_ONE).any():
+            raise ValueError(
+                f"{column.name!r} holds both 0 and -1, so one may mark known negatives: "
+                "say which with --negative 0 or --negative -1, or write all unlabelled rows alike"
+            )
+        if not yes.any() or (yes & cleared).any():
+            fault = "is labelled positive" if not yes.any() else "can be both --positive and --negative"
+            raise ValueError(f"no row of {column.name!r} {fault}; it holds {cells.unique()[:8].tolist()}")
+        first, second = (each.reindex(column.index, fill_value=False).to_numpy(bool) for each in (yes, cleared))
+        return first, second
+
+    def outcomes(self, column: pd.Series) -> pd.Series:
+        """1 or 0 for each row that was checked, and NaN for a blank."""
+        cells = self._answers(column)
+        yes = cells.str.fullmatch(_YES)
+        refuse(column, ~(yes | cells.str.fullmatch(_NO)), "is not 1/0, yes/no or true/false; leave it blank if unknown")
+        refuse(column, cells.str.fullmatch(_MINUS_ONE), "may mean no or not checked; write 0 or leave it blank")
+        return yes.astype(float).reindex(column.index)
+
+    def _answers(self, column: pd.Series) -> pd.Series:
+        return present(column, self._missing).str.lower().str.replace("−", "-")
+
+
+def _equal(cells: pd.Series, value: str | None) -> pd.Series:
+    if value is None:
+        return pd.Series(False, cells.index)
+    return cells.str.removesuffix(".0") == value.strip().lower().replace("−", "-").removesuffix(".0")
 
 
 def opened(source: Source, wanted: list[str]) -> tuple[TableFile, Cells]:

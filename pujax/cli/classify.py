@@ -1,5 +1,6 @@
-"""`pujax fit`, `rank` and `predict`."""
+"""`pujax fit` and `predict`."""
 
+import math
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,83 +14,106 @@ import pujax
 from pujax.backend import hardware
 from pujax.classify.model import Model, check_rows, part_scores, probability_threshold
 from pujax.cli.cells import opened
+from pujax.cli.classify_commands import Question
 from pujax.cli.options import Source, Summary
 from pujax.cli.progress import training_bar
-from pujax.cli.training_table import IGNORED, Marks, described, training_table
+from pujax.cli.training_table import IGNORED, TrainingTable, described, headed, training_table
 from pujax.cli.writing import new_figure, save_figure, with_columns, write_csv
-from pujax.data import Sampling
 
 _SAMPLED_ROWS = 2000  # at least, and at most twice as many, by which a streamed table is judged as a whole
 
 
-class Problem(NamedTuple):
-    label: str
-    positive: str | None
-    marks: Marks
-    prior: float | None
-    case_control: bool
-    key: int
+class Fitted(NamedTuple):
+    model: Model
+    table: TrainingTable
+    summary: Summary
+
+    def write_report(self, path: Path) -> None:
+        rows, as_typed = (each[self.table.unlabeled] for each in (self.table.features, self.table.as_typed))
+        pujax.report(path, self.model, rows=rows, as_typed=as_typed, left_out=self.summary[0]["reasons"])
 
 
-def fit(source: Source, problem: Problem, **options: Any) -> tuple[Model, pd.DataFrame, Summary]:
-    """The model, the unlabelled rows as they were typed, and a summary."""
+def fit(source: Source, question: Question, **options: Any) -> Fitted:
     start = time.perf_counter()
-    read = training_table(source, problem.label, problem.positive, problem.marks)
-    table, x, labeled = read.as_typed, read.features, read.labeled
-    sampling: Sampling = "case-control" if problem.case_control else "single"
+    table = training_table(source, question)
+    x, sets = table.features, (table.labeled, table.unlabeled, table.negative)[: 3 if table.negative.any() else 2]
     with training_bar("Fitting") as show:
         model = pujax.fit(
-            x[labeled], x[~labeled], prior=problem.prior, sampling=sampling, key=problem.key, progress=show, **options
+            x[table.labeled],
+            x[table.unlabeled],
+            negative=x[table.negative],
+            checked=table.checked[table.unlabeled],
+            bias=question.bias,
+            prior=question.prior,
+            sampling="case-control" if question.case_control else "single",
+            pretrained=question.pretrained,
+            max_seconds=question.max_seconds,
+            key=question.key,
+            progress=show,
+            **{option: [column[rows] for rows in sets] for option, column in table.by_row.items()},
+            **options,
         )
+    return Fitted(model, table, _summary(model, table, time.perf_counter() - start))
 
-    kinds = {name: model.columns[name] for name in x if name in model.columns}
-    left_out = read.left_out(kinds)
-    estimates, n_unl = pujax.evaluate(model), int(np.sum(~labeled))
-    share = model.held_out.labeled_share
+
+def _summary(model: Model, table: TrainingTable, seconds: float) -> Summary:
+    kinds = {name: model.columns[name] for name in table.features if name in model.columns}
+    left_out, estimates, settled = table.left_out(kinds), pujax.evaluate(model), not math.isnan(model.hidden)
+    if (identifier := model.prevalence.identifier) in left_out:
+        left_out[identifier] = "it names the groups"
+    counts = {
+        "labeled": table.labeled,
+        "negative": table.negative,
+        "checked": ~np.isnan(table.checked[table.unlabeled]),
+    }
     facts: dict[str, Any] = {
-        "rows": len(table),
-        "labeled": int(labeled.sum()),
+        "rows": len(table.features),
+        **{name: int(rows.sum()) for name, rows in counts.items()},
         "columns": list(kinds),
         "kinds": kinds,
         "left_out": [name for name in left_out if left_out[name] != IGNORED],
         "reasons": left_out,
         "prior": model.prior,
         "prior_interval": model.prior_interval,
-        "hidden_positives": round(n_unl * (model.prior - share) / (1 - share)),
-        **estimates._asdict(),
+        "hidden_positives": round(model.hidden) if settled else None,
+        "hidden_interval": [math.floor(model.hidden_interval[0]), math.ceil(model.hidden_interval[1])],
+        "basis": model.prevalence.basis,
+        "doubts": list(model.prevalence.doubts),
+        "notes": list(model.prevalence.notes),
+        "threshold": probability_threshold(model),
+        **{name: None if math.isnan(value) else value for name, value in estimates._asdict().items()},
         "separable": model.separable,
         "stopped": sorted(set(model.stopped)),
         "device": hardware.device_name(),
-        "seconds": round(time.perf_counter() - start, 1),
+        "seconds": round(seconds, 1),
     }
-    low, high = model.prior_interval
+    others = {"negative": "known negatives", "checked": "checked"}
+    rows = f"{facts['rows']:,}, of which {facts['labeled']:,} are labelled positive"
+    interval = "{:.1%} to {:.1%}".format(*model.prior_interval)
+    quality = f"precision {estimates.precision:.2f} and recall {estimates.recall:.2f} at a threshold of "
+    quality += f"{facts['threshold']:.2g}; AUC {estimates.auc:.2f}"
     lines = [
-        f"Rows       {len(table):,}, of which {facts['labeled']:,} are labelled positive",
+        headed(
+            "Rows", ", ".join([rows, *(f"{facts[name]:,} {words}" for name, words in others.items() if facts[name])])
+        ),
         *described(kinds, left_out),
-        f"Positives  {model.prior:.1%} ({low:.1%} to {high:.1%}); about {facts['hidden_positives']:,} are unlabelled",
-        f"Estimated  precision {estimates.precision:.2f}, recall {estimates.recall:.2f}, AUC {estimates.auc:.2f}",
-        f"Took       {facts['seconds']} s on {facts['device']}; stopped: {', '.join(facts['stopped'])}",
+        *(headed("Note", note) for note in model.prevalence.notes),
+        headed("Hidden", model.prevalence.sentence),
+        *(headed("Doubt", doubt) for doubt in model.doubts),
+        headed(
+            "Positives",
+            f"{model.prior:.1%} of all rows (95% interval {interval})" if settled else f"{interval} of all rows",
+        ),
+        # Precision and AUC rest on the count.
+        *([headed("Estimated", quality)] if settled and facts["auc"] is not None else []),
+        headed("Took", f"{facts['seconds']} s on {facts['device']}; stopped: {', '.join(facts['stopped'])}"),
     ]
-    return model, table[~labeled], (facts, lines)
+    return facts, lines
 
 
-def rank(source: Source, problem: Problem, out: Path | None, top: int, max_seconds: float | None) -> Summary:
-    model, unlabeled, (facts, lines) = fit(source, problem, max_seconds=max_seconds)
-    chances = pujax.predict_unlabeled(model).astype(float).round(6)
-    rows = with_columns(unlabeled, row=unlabeled.index + 1, probability=chances)
-    rows = rows.iloc[np.argsort(-model.held_out.unlabeled, kind="stable")]
-    if out:
-        write_csv(out, [rows])
-    first = rows.head(top)
-    shown = first[["row", "probability", *first.columns[:-2][:6]]].to_string(index=False, max_colwidth=40)
-    printable = "".join(char if char.isprintable() or char == "\n" else "?" for char in shown)
-    return facts | {"top": first[["row", "probability"]].to_dict("records")}, [
-        *lines,
-        *(["", printable] if top else []),
-    ]
-
-
-def predict(path: Path, source: Source, out: Path, threshold: Any, recall: float | None) -> Summary:
+def predict(path: Path, source: Source, out: Path, threshold: Any, recall: float | None, reasons: bool) -> Summary:
+    if reasons:
+        from pujax.classify.reasons import top_reasons
     model = pujax.load(path)
     if not (columns := getattr(model, "columns", None)):
         raise ValueError("this file holds no classifier of named columns; open it in Python, with pujax.load")
@@ -105,7 +129,8 @@ def predict(path: Path, source: Source, out: Path, threshold: Any, recall: float
                 sample, stride = sample[::2], 2 * stride
             p = expit(part_scores(model, rows)).mean(0)
             called.append(int(np.sum(p > cut)))
-            yield with_columns(chunk, probability=p.astype(float).round(6), prediction=(p > cut).astype(int))
+            why = {"reasons": top_reasons(model, rows, chunk)} if reasons else {}
+            yield with_columns(chunk, probability=p.astype(float).round(6), prediction=(p > cut).astype(int), **why)
         check_rows(model, sample)  # before the output takes its place
 
     rows = write_csv(out, scored())

@@ -14,7 +14,10 @@ from pujax.cli import cache
 
 Summary = tuple[dict[str, Any], list[str]]  # as facts, and as lines to read
 _NOT_CSV = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".tsv", ".gz", ".bz2", ".xz", ".zip")
-_AS_OPTIONS = {"sampling='case-control'": "--case-control"}  # what the library's errors advise
+_AS_OPTIONS = {
+    "sampling='case-control'": "--case-control",
+    "with folds=4": "with --folds 4",
+}  # what the library's errors advise
 _FILE = "Reading the table"
 Table = Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet or spreadsheet file.", show_default=False)]
 Encoding = Annotated[str, typer.Option(help="Of a text file, such as cp1252 or utf-16.", rich_help_panel=_FILE)]
@@ -54,20 +57,30 @@ class Source(NamedTuple):
     last_year: LastYear = None
 
 
-def reads_table(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the fields of its `source` as an argument and options, so that all read tables alike."""
-    path, *reading = inspect.signature(Source).parameters.values()
-    own = inspect.signature(command).parameters.values()
+def spreading(name: str, bundle: type) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command the fields of its parameter `name`, a NamedTuple, so that all commands offer them alike."""
+    fields = inspect.signature(bundle).parameters
 
-    @functools.wraps(command)
-    def run(table: Path, **options: Any) -> None:
-        source = Source(table, *(options.pop(option.name) for option in reading))
-        command(source=source, **options)
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(**options: Any) -> None:
+            own = bundle(*(options.pop("table" if field == "path" else field) for field in fields))
+            command(**{name: own}, **options)
 
-    parameters = [*(path.replace(name="table") if each.name == "source" else each for each in own), *reading]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+        spread = [each.replace(name="table") if each.name == "path" else each for each in fields.values()]
+        parameters = [
+            new.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+            for each in inspect.signature(command).parameters.values()
+            for new in (spread if each.name == name else [each])
+        ]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+reads_table = spreading("source", Source)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -16,13 +16,13 @@ _FEWEST_LEFT_OUT = 40  # fewer columns of noise cost a learner little
 _EDGES = (-1.0, 0.0, 1.0)  # of the bins in which P and U are compared, on standardised columns
 _FALSE_KEEPS = 0.2  # columns of noise that are expected to pass. Each flatters the held-out scores a little.
 _MOST_ROWS = 10_000  # of each set
-_SIGNIFICANT_CORRELATION = 5.0  # standard errors
+_SIGNIFICANT_CORRELATION = 5.5  # standard errors
 _LIKE_NOISE = 3.0  # standard errors, by which the left-out columns may together differ between P and U
 
 
 @dataclass(frozen=True)
 class ScreenedEncoder(Encoder):
-    """The columns that differ between P and U, and those that are correlated with one that does.
+    """The columns that differ between P and U, and those that correlations link to one that does.
 
     It is offered only if the rest are many, and taken together differ no more than noise would.
     """
@@ -43,7 +43,7 @@ class ScreenedEncoder(Encoder):
         positive, unlabeled = (x[:: max(thinned(x).step, 1 + len(x) // _MOST_ROWS)] for x in sets[:2])
         statistic, freedom = _chi_square(positive, unlabeled)
         telling = statistic > chdtri(freedom, _FALSE_KEEPS / len(statistic))
-        rest = ~(telling | _correlated(unlabeled, telling))
+        rest = ~_with_correlated(unlabeled, telling)
         excess = np.sum(statistic[rest] - freedom[rest]) / np.sqrt(2 * freedom[rest].sum() + 1)
         worthwhile = telling.any() and rest.sum() >= max(_FEWEST_LEFT_OUT, len(rest) / 2) and excess < _LIKE_NOISE
         return cls(inner, np.flatnonzero(~rest)) if worthwhile else None
@@ -77,7 +77,11 @@ def _chi_square(positive: np.ndarray, unlabeled: np.ndarray) -> tuple[np.ndarray
     return 2 * terms.sum((0, 1)), np.maximum(np.count_nonzero(counts.sum(0), 0) - 1, 1)
 
 
-def _correlated(x: np.ndarray, with_these: np.ndarray) -> np.ndarray:
-    standard = (x - x.mean(0)) / (x.std(0) + 1e-9)
-    errors = np.abs(standard.T @ standard[:, with_these]) / np.sqrt(len(x))
-    return (errors > _SIGNIFICANT_CORRELATION).any(1)
+def _with_correlated(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The kept columns, those that are correlated with one of them, and so on."""
+    standard, fresh = (x - x.mean(0)) / (x.std(0) + 1e-9), kept
+    while fresh.any():
+        errors = np.abs(standard.T @ standard[:, fresh]) / np.sqrt(len(x))
+        fresh = (errors > _SIGNIFICANT_CORRELATION).any(1) & ~kept
+        kept = kept | fresh
+    return kept

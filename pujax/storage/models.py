@@ -14,12 +14,12 @@ ENTRIES = (
     entry(
         "prevalence",
         "classify.labeling.prevalence.Prevalence",
-        "prior interval separable hidden hidden_interval hidden_if_biased basis doubts notes",
+        "prior interval separable hidden hidden_interval hidden_if_biased basis doubts notes identifier",
     ),
     entry(
         "held-out",
         "classify.estimates.HeldOut",
-        "positive unlabeled labeled_share hidden negative stands_for population groups",
+        "positive unlabeled labeled_share hidden negative repeated stands_for population groups",
     ),
     # Scorers
     entry("net-scorer", "classify.learners.net.NetScorer", "method variables threshold"),
@@ -78,9 +78,10 @@ def with_count(node: dict[str, Any]) -> dict[str, Any]:
         "basis": "given" if interval[0] == interval[1] else "random",
         "doubts": [] if found["separable"] else ["inseparable"],
         "notes": [],
+        "identifier": None,
     }
     chances = expit(held["unlabeled"] + np.log1p(-min(share / found["prior"], 1 - 1e-6)))
-    held |= {"hidden": chances, "negative": np.zeros(0, np.float32)} | dict.fromkeys(
+    held |= {"hidden": chances, "negative": np.zeros(0, np.float32), "repeated": np.zeros(0, int)} | dict.fromkeys(
         ("stands_for", "population", "groups")
     )
     return node

@@ -48,7 +48,9 @@ def by_cells(source: Source, records: Records, seek: bool) -> tuple[Source, Grou
         source = dataclasses.replace(
             source, positive=withholding(source.positive, {found.column: "it names the groups"})
         )
-    return source, found if records.groups is None else _grouped(records.groups, "as given", found)
+    return source, found if records.groups is None else _grouped(records.groups, "as given", found)._replace(
+        column=found.column
+    )
 
 
 def by_encoding(source: Source, encoder: Encoder, found: Grouping) -> Grouping:

@@ -9,16 +9,20 @@ import scipy.sparse
 
 from pujax.features.kinds import named
 
-_BLOCK_VALUES = 2**17  # hashed at a time, so that the working copies stay in cache
+_BLOCK_VALUES = 2**18  # hashed at a time, so that the working copies stay in cache
 
 
 def equal_rows(positive: Any, unlabeled: Any, columns: Sequence[Any] | None = None) -> np.ndarray:
     """A number from 0 for each row of P and then of U. `columns` are a table's names, or a flat array's places."""
     if isinstance(positive, pd.DataFrame):
         tables = named("positive", positive), named("unlabeled", unlabeled)
-        hashes = np.zeros(len(positive) + len(unlabeled), np.uint64)
-        for number, name in enumerate(columns or tables[0]):
-            hashes += _hashed(_as_numbers([table[name] for table in tables])[:, None], number)
+        names = list(columns or tables[0])
+        numeric = [set(table.select_dtypes(["number", "bool"], "timedelta")) for table in tables]
+        numbers = [name for name in names if name in numeric[0] and name in numeric[1]]
+        blocks = (block.to_numpy(np.float64, na_value=np.nan) for table in tables for block in _blocks(table[numbers]))
+        hashes = np.concatenate([_hashed(block) for block in blocks])
+        for seed, name in enumerate(sorted(set(names) - set(numbers)), 1):
+            hashes += _hashed(pd.factorize(pd.concat([table[name] for table in tables]))[0][:, None], seed)
     elif scipy.sparse.issparse(positive) or scipy.sparse.issparse(unlabeled):
         hashes = np.concatenate([_hashed_sparse(scipy.sparse.csr_array(x)) for x in (positive, unlabeled)])
     else:
@@ -28,13 +32,8 @@ def equal_rows(positive: Any, unlabeled: Any, columns: Sequence[Any] | None = No
     return pd.factorize(hashes)[0]
 
 
-def _as_numbers(parts: list[pd.Series]) -> np.ndarray:
-    column = pd.concat(parts, ignore_index=True)
-    return column.to_numpy() if column.dtype in (np.float64, np.int64) else pd.factorize(column)[0]
-
-
-def _blocks(x: np.ndarray) -> Iterator[np.ndarray]:
-    step = 1 + _BLOCK_VALUES // x.shape[1]
+def _blocks(x: Any) -> Iterator[Any]:
+    step = 1 + _BLOCK_VALUES // max(x.shape[1], 1)
     return (x[start : start + step] for start in range(0, len(x), step))
 
 

@@ -11,6 +11,9 @@ _SKETCH_WIDTH = 32  # random directions keep distances to within about an eighth
 _QUERIES = 128  # rows of P whose neighbours are examined
 _GAP = 2.0  # a copy is at least this many times nearer than a stranger
 _MOST_GROWTH = 1.5  # of the count of neighbours across that gap. Among strangers it at least doubles.
+_MOST_COPIES = 30  # of a typical row. More are a cluster of positives, which a learner should find.
+_TRUE_PAIRS = (0.95, 0.8, 0.5, 0.2)  # shares of the close pairs that may be copies, and not neighbours by chance
+_ROUNDING = 1e-6
 _TREE_WIDTH, _LINKS = 8, 8  # a k-d tree is quick only in few dimensions; a larger group is joined through its members
 _BLOCK_ROWS = 2**13
 
@@ -33,13 +36,15 @@ def near_copies(positive: Any, unlabeled: Any) -> np.ndarray | None:
 def _radius(to_p: np.ndarray, to_u: np.ndarray) -> float | None:
     """A distance within which labelled rows have mostly labelled company, and past which there is a gap."""
     nearest_p, nearest_u = to_p.min(1), to_u.min(1)
-    if not (close := _GAP * nearest_p < nearest_u).any():
-        return None
-    radius = _GAP**0.5 * np.quantile(nearest_p[close], 0.9)
-    touched = np.minimum(nearest_p, nearest_u) <= radius
-    pure = purity.exceeds(np.sum(touched & (nearest_u > radius)), touched.sum(), purity.COPIES)
-    within, past = (np.sum(to_p[touched] <= r) + np.sum(to_u[touched] <= r) for r in (radius, _GAP**0.5 * radius))
-    return float(radius) if pure and past < _MOST_GROWTH * within else None
+    close = np.sort(nearest_p[_GAP * nearest_p < nearest_u])
+    for last in close[(len(close) * np.array(_TRUE_PAIRS)).astype(int)] if len(close) else ():
+        radius = _GAP**0.5 * last + _ROUNDING
+        touched = np.minimum(nearest_p, nearest_u) <= radius
+        pure = purity.exceeds(np.sum(touched & (nearest_u > radius)), touched.sum(), purity.COPIES)
+        within, past = (np.sum(to_p[touched] <= r) + np.sum(to_u[touched] <= r) for r in (radius, _GAP**0.5 * radius))
+        if pure and past < _MOST_GROWTH * within and np.sum(to_p[touched] <= radius) < _MOST_COPIES * touched.sum():
+            return float(radius)
+    return None
 
 
 def _sketch(rows: Any) -> np.ndarray:

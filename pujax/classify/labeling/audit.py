@@ -9,7 +9,9 @@ is worth, and a good ℓ narrows the interval: it is a model-assisted estimate (
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, log_expit, logit, softmax, xlogy
+from scipy.special import expit, log_expit, logit, softmax
+
+from pujax.classify.labeling.likelihood import binomial
 
 FEWEST_SPREAD = 100  # checked rows. Fewer say less than the labels do, and only add to their likelihood.
 _DENSER = 10.0  # nats by which a stretch at the top must be shown to have been checked more closely than the rest
@@ -76,17 +78,12 @@ def _strata(checked: np.ndarray) -> np.ndarray:
     strata, start = np.zeros(len(checked), int), 0
     while len(places := np.flatnonzero(checked[start:]) + 1):
         above, total, count = np.arange(1, len(places) + 1), len(places), len(checked) - start
-        gain = _binomial(above, places) + _binomial(total - above, count - places) - _binomial(total, count)
+        gain = binomial(above, places) + binomial(total - above, count - places) - binomial(total, count)
         best = np.argmax(gain := np.where(above * count > total * places, gain, 0))
         if gain[best] < _DENSER:
             break
         strata[(start := start + places[best]) :] += 1
     return strata
-
-
-def _binomial(successes: np.ndarray | int, trials: np.ndarray | int) -> np.ndarray:
-    """The log-likelihood at the best rate."""
-    return xlogy(successes, successes) + xlogy(trials - successes, trials - successes) - xlogy(trials, trials)
 
 
 def _matching_shifts(centres: np.ndarray, shares: np.ndarray) -> np.ndarray:

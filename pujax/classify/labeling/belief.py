@@ -9,12 +9,25 @@ SLOPES = np.geomspace(0.1, 25, 22)  # log-odds for each unit of spread: from nea
 TYPICAL_SLOPE = 3.0  # that of two Gaussians three standard deviations apart
 LOG_SLOPE_SPREAD = 1.0  # so that slopes from 0.4 to 22 are all plausible
 _ANCHOR_FRACTION = 0.1  # of P, those that score highest
+# Where classes may overlap: the log-odds that a positive is hidden are logistic, so that from 2% to 75% are labelled.
+_TYPICAL_HIDDEN, _HIDDEN_SCALE = 1.6, 0.7
+WEAK_SIGNAL = 0.35  # nats for each labelled row, up to which nothing suggests that any positive is unmistakable
 
 
 def log_prior(logit_alphas: np.ndarray) -> np.ndarray:
     """α ~ Uniform(0, 1) and log slope ~ Normal(log 3, 1)."""
     slope_distance = np.log(SLOPES[:, None] / TYPICAL_SLOPE) / LOG_SLOPE_SPREAD
     return log_expit(logit_alphas) + log_expit(-logit_alphas) - slope_distance**2 / 2
+
+
+def log_prior_by_labels(logit_alphas: np.ndarray, histogram: Histogram) -> np.ndarray:
+    """As `log_prior`, but with the belief put on how many positives are hidden for each that is labelled.
+
+    A uniform α says that half of U is positive whenever the scores are weak, however few the labels.
+    """
+    rate = histogram.labeled_rate
+    distance = (log_expit(logit_alphas) + np.log((1 - rate) / rate) - _TYPICAL_HIDDEN) / _HIDDEN_SCALE
+    return log_prior(logit_alphas) - log_expit(logit_alphas) + log_expit(distance) + log_expit(-distance)
 
 
 def anchor_penalty(histogram: Histogram, chances: np.ndarray, signal: float) -> np.ndarray:

@@ -16,7 +16,7 @@ from pujax.classify.labeling.newton import maximise
 from pujax.classify.labeling.observed import Observed
 
 # Standard deviations before the labels are seen, in log-odds.
-_LEVEL_SPREAD, _LABELING_EFFECT_SPREAD, _INTERCEPT_SPREAD, _EFFECT_SPREAD = 1.5, 1.0, 5.0, 0.7
+_LEVEL_SPREAD, _LABELING_EFFECT_SPREAD, _INTERCEPT_SPREAD, _EFFECT_SPREAD = 1.5, 0.7, 5.0, 0.9
 _TYPICAL_LEVEL = -1.0  # about a quarter of the positives are labelled
 _GIVEN_SPREAD = 0.003  # of logit α, if the prior is given
 _ERRORS, _MISFIT_MARGIN = 2.5, 0.1  # the interval's half-width, in standard errors and then in log-odds

@@ -53,7 +53,7 @@ def conclude(labeling: AtRandom, z: np.ndarray, observed: Observed, alpha: float
         log_odds = audited.shift + audited.slope * log_odds
         h = h - (log_odds - rowwise.hidden_log_odds(g, h))  # the labelled rows are as many as before
     else:
-        alphas, found = doubts.of_estimate(scores, free, alphas, biased=observed.design is not None)
+        alphas, found = doubts.of_estimate(labeling, scores, free, alphas, biased=observed.design is not None)
         alphas = _with_outcomes(alphas, expit(log_odds), observed)
     hidden = np.where(np.isnan(observed.outcome), expit(log_odds), observed.outcome)
     if basis == "given":

@@ -7,9 +7,10 @@ Pool P and U. A row of score z is positive with chance σ(slope·z + intercept),
 fixes both the intercept and c. So there are two unknowns, and the whole likelihood is computed on a grid of them.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import xlogy
 
 _BINS = 96
 _TAIL = 4  # standard deviations; scores beyond are drawn in, so that a few wild ones do not squeeze the rest into a bin
@@ -104,3 +105,9 @@ def checked_log_likelihood(histogram: Histogram, chances: np.ndarray) -> np.ndar
     c = np.minimum(histogram.labeled.sum() / (chances @ histogram.rows), _ALMOST_ONE)[..., None]
     hidden = np.clip((1 - c) * chances / (1 - c * chances), _SLIP, 1 - _SLIP)
     return np.log(hidden) @ histogram.found + np.log1p(-hidden) @ histogram.cleared
+
+
+def binomial(successes: Any, trials: Any) -> Any:
+    """The log-likelihood of so many successes, at the rate that fits them best."""
+    failures = np.maximum(trials - successes, 0)
+    return xlogy(successes, successes) + xlogy(failures, failures) - xlogy(trials, trials)

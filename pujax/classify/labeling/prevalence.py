@@ -23,8 +23,8 @@ DOUBTS = {
         "without the columns that bias them, or a checked sample."
     ),
     "overlapping": (
-        "No rows are surely positive, so the data only bound the count. Use the probabilities to rank rows; "
-        "a prior or a checked sample would fix their level."
+        "The classes overlap too much, for so few labels, to do more than bound the count. Use the probabilities to "
+        "rank rows; a prior or a checked sample would fix their level."
     ),
 }
 
@@ -39,6 +39,7 @@ class Prevalence:
         hidden_if_biased: the same, had a doubtful case been half as likely to be known as a plain one.
         doubts: keys of `DOUBTS`.
         notes: sentences on what was found in the rows.
+        identifier: a column that was found to name the groups.
     """
 
     prior: float
@@ -50,6 +51,7 @@ class Prevalence:
     basis: Basis
     doubts: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    identifier: str | None = None
 
     @property
     def sentence(self) -> str:

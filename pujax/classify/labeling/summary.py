@@ -38,16 +38,16 @@ class _Posterior(NamedTuple):
     quantiles: np.ndarray  # of logit α: the median, the lower quartile and the ends of the interval
 
 
-def calibrate(scores: Scores, alpha: float | None = None) -> Calibration:
-    """Fit the curve to held-out scores. If `alpha` is given, only the slope is free."""
+def calibrate(scores: Scores, alpha: float | None = None, unmistakable: bool = True) -> Calibration:
+    """Fit the curve to held-out scores. If `alpha` is given, only the slope is free. See `AtRandom`."""
     histogram = Histogram.of(scores)
     if alpha is None:
-        rough = _posterior(histogram, _WIDE_GRID).quantiles
+        rough = _posterior(histogram, _WIDE_GRID, unmistakable).quantiles
         margin = _CLOSE_MARGIN + _CLOSE_STRETCH * np.ptp(rough)
         grid = np.linspace(rough.min() - margin, rough.max() + margin, _CLOSE_POINTS)
     else:
         grid = logit(np.array([alpha], np.float64))
-    posterior = _posterior(histogram, grid)
+    posterior = _posterior(histogram, grid, unmistakable)
     median, quartile, low, high = posterior.quantiles
     slope = np.exp(softmax(posterior.log_density[:, np.argmin(np.abs(grid - median))]) @ np.log(belief.SLOPES))
     intercept = likelihood.matching_intercepts(histogram, np.array([slope]), expit([median])).item()
@@ -56,18 +56,25 @@ def calibrate(scores: Scores, alpha: float | None = None) -> Calibration:
     return Calibration(slope, intercept - slope * histogram.origin, *alphas.tolist(), posterior.log_likelihood)  # type: ignore[call-arg]
 
 
-def _posterior(histogram: Histogram, logit_alphas: np.ndarray) -> _Posterior:
+def _posterior(histogram: Histogram, logit_alphas: np.ndarray, unmistakable: bool) -> _Posterior:
     intercepts = likelihood.matching_intercepts(histogram, belief.SLOPES, expit(logit_alphas))
     chances = likelihood.positive_chances(histogram, belief.SLOPES, intercepts)
-    fit, prior = likelihood.log_likelihood(histogram, chances), belief.log_prior(logit_alphas)
+    fit = likelihood.log_likelihood(histogram, chances)
     signal, fit = float(fit.max()), fit + likelihood.checked_log_likelihood(histogram, chances)
-    anchored = fit + belief.anchor_penalty(histogram, chances, signal)
+    prior = uniform = belief.log_prior(logit_alphas)
+    strength = signal
+    if not unmistakable:
+        prior = belief.log_prior_by_labels(logit_alphas, histogram)
+        strength -= belief.WEAK_SIGNAL * float(histogram.labeled.sum())
+    anchors = belief.anchor_penalty(histogram, chances, strength)
 
-    def quantile(log_weight: np.ndarray, level: float) -> float:
-        mass = softmax(log_weight + prior).sum(0)
+    def quantile(log_density: np.ndarray, level: float) -> float:
+        mass = softmax(log_density).sum(0)
         return float(np.interp(level, np.cumsum(mass) - mass / 2, logit_alphas))
 
-    # The anchors are an assumption, so the interval's low end does without them.
-    ends = quantile(_TRUST * fit, _TAIL), quantile(_TRUST * anchored, 1 - _TAIL)
-    quantiles = np.array([quantile(anchored, 0.5), quantile(anchored, 0.25), *ends])
-    return _Posterior(anchored + prior, signal, quantiles)
+    # The anchors are an assumption, so the low end does without them. The data bound α from above whatever one
+    # believes of the labels, and the high end keeps to that bound.
+    low = quantile(_TRUST * fit + prior, _TAIL)
+    high = quantile(_TRUST * (fit + anchors) + uniform, 1 - _TAIL)
+    density = fit + anchors + prior
+    return _Posterior(density, signal, np.array([quantile(density, 0.5), quantile(density, 0.25), low, high]))
