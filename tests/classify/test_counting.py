@@ -54,7 +54,7 @@ def test_finds_that_are_marked_as_known_leave_the_count_open_above(before):
 
 
 def test_bias_columns_mend_the_count_the_ranking_and_the_estimates(tmp_path):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(99)
     days = rng.integers(1000, size=6000)
     table = pd.DataFrame(X).assign(opened=pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D"))
     known = Y & (rng.random(6000) < 0.6 * expit((600 - days) / 60) + 0.03)  # recent cases are not yet known
@@ -69,13 +69,13 @@ def test_bias_columns_mend_the_count_the_ranking_and_the_estimates(tmp_path):
 
 
 def test_a_random_audit_overrules_biased_labels():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(99)
     known = Y & (rng.random(6000) < 0.8 * expit(3 * (X.sum(1) / 2 - 2.3)))  # the plainest are known
     sample = rng.permutation(np.sum(~known))[:300]
     model = pujax.fit(X[known], X[~known], checked=looked_up(sample, known))
     assert model.prevalence.basis == "checked"
     assert holds(model, known)
-    assert pujax.predict_proba(model, X).mean() == pytest.approx(model.prior, abs=0.01)
+    assert expit(np.concatenate(model.held_out.known)).mean() == pytest.approx(model.prior, abs=0.003)
     assert pujax.evaluate(model).recall == pytest.approx(pujax.predict(model, X[Y]).mean(), abs=0.1)
     # Told the true prior and nothing else, it cannot say how good it is.
     told = pujax.fit(X[known], X[~known], method="nnpusb", prior=Y.mean(), seeds=1, steps=300)

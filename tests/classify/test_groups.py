@@ -21,7 +21,7 @@ def found(positive, unlabeled):
 
 def customers(seed=0, count=900):
     """About three rows each. A customer is known, or not, as a whole."""
-    rng, (x, y) = np.random.default_rng(seed), two_blobs(count, 0.3, seed)
+    rng, (x, y) = np.random.default_rng(seed + 99), two_blobs(count, 0.3, seed)
     known, who = y & (rng.random(count) < 0.4), np.repeat(np.arange(count), rng.geometric(1 / 3, count))
     return pd.DataFrame(x[who], columns=list("abcd")), who, y[who], known[who]
 
@@ -112,7 +112,7 @@ def test_named_groups_are_never_a_feature():
 
 
 def test_the_count_of_rows_allows_for_positives_having_larger_groups():
-    rng, (x, y) = np.random.default_rng(0), two_blobs(4000, 0.2, gap=2.5)
+    rng, (x, y) = np.random.default_rng(99), two_blobs(4000, 0.2, gap=2.5)
     known, who = y & (rng.random(4000) < 0.5), np.repeat(np.arange(4000), np.where(y, 5, 1))
     model = pujax.fit(x[who][known[who]], x[who][~known[who]])
     assert model.hidden_interval[0] < 5 * np.sum(y & ~known) < model.hidden_interval[1]

@@ -17,6 +17,7 @@ from pujax.features.base import thinned
 from pujax.features.encoded import encoded
 from pujax.features.kinds import KINDS, column_kinds, named
 
+_MOST_LISTED = 5  # columns that a note names
 _WIDEST_TABLE = 100  # an array with more columns is searched for whole copies only
 _LARGEST_SET = 64, 0.01  # rows, or this share of all. A larger set that is not wholly labelled is just a common value.
 
@@ -101,23 +102,24 @@ def _found_in_cells(source: Source, n_unlabeled: int) -> Grouping:
         cells = [named("the table", x)[column] for x in (positive, unlabeled)]
         return _grouped(pd.concat(cells, ignore_index=True), f"the column {column!r}", found)._replace(column=column)
 
-    candidates = {"exact copies": copies}
-    for columns in set(keys.steady_columns(searched) if searched.size else ()) - {(), tuple(searched)}:
-        if _may_be_a_key(source, columns):
-            others = ", ".join(repr(name) for name in searched if name not in columns)
-            candidates[f"copies that differ only in {others}"] = equal_rows(positive, unlabeled, columns)
-    accepted = {basis: sets for basis, sets in candidates.items() if purity.labeled_as_one(sets[stays], n_positive)}
+    accepted = {"exact copies": copies} if purity.labeled_as_one(copies[stays], n_positive) else {}
+    for columns, picked in dict.fromkeys(keys.steady_columns(searched) if searched.size else ()):
+        if 0 < len(columns) < searched.shape[1] and _may_be_a_key(source, columns, picked):
+            others, sets = [name for name in searched if name not in columns], equal_rows(positive, unlabeled, columns)
+            if purity.labeled_as_one(sets[stays], n_positive, picked=picked):
+                listed = ", ".join(map(repr, others)) if len(others) <= _MOST_LISTED else f"{len(others)} columns"
+                accepted[f"copies that differ only in {listed}"] = sets
     if accepted:
         basis = min(accepted, key=lambda basis: (len(np.unique(accepted[basis][:n_positive])), len(basis), basis))
         return _grouped(_without_common_values(accepted[basis], n_positive), basis, found)
     return found if found.twins is None else _grouped(pd.Series(np.arange(len(copies))), "", found)
 
 
-def _may_be_a_key(source: Source, columns: tuple[Any, ...]) -> bool:
+def _may_be_a_key(source: Source, columns: tuple[Any, ...], picked: int) -> bool:
     """A look at a sample of U, where sets can only seem purer, spares most keys a pass over all the rows."""
     positive, unlabeled = source.positive, source.unlabeled
     in_sample = equal_rows(positive, unlabeled[:: thinned(unlabeled).step * 2], columns)
-    return purity.labeled_as_one(in_sample, positive.shape[0])
+    return purity.labeled_as_one(in_sample, positive.shape[0], picked=picked)
 
 
 def _without_common_values(sets: np.ndarray, n_positive: int) -> pd.Series:

@@ -13,6 +13,7 @@ _PERSON = re.compile(r"(?i)^(account|client|customer|household|member|participan
 _MOST_ROWS_FOR_A_NAME = 10  # on average for each value. With more, `store_id` is a category worth learning from.
 _QUERIES, _MOST_COMPARED = (64, 256), 2**18  # rows of P whose likest partner is sought, and pairs in all
 _BEST_PAIRS = (1 / 16, 1 / 4, 3 / 4)  # shares of those pairs that may be true ones
+_MOST_FITTED = 20  # pairs. Columns that more agree in are no accident.
 _STEADY = 0.9  # of the true pairs agree in a column that describes the group and not the row
 
 
@@ -41,8 +42,10 @@ def codes_of(cells: pd.Series) -> np.ndarray:
     return np.where(codes >= 0, codes, len(values) - 1 + np.cumsum(codes < 0))
 
 
-def steady_columns(positive: pd.DataFrame) -> Iterator[tuple[str, ...]]:
+def steady_columns(positive: pd.DataFrame) -> Iterator[tuple[tuple[str, ...], int]]:
     """Sets of columns in which the most alike pairs of labelled rows agree, though they differ in others.
+
+    Each comes with how many of those pairs it may have been fitted to.
 
     Agreement in a value of frequency f scores −log f, as in record linkage (Fellegi and Sunter, JASA 1969).
     """
@@ -59,9 +62,8 @@ def steady_columns(positive: pd.DataFrame) -> Iterator[tuple[str, ...]]:
     rows, partners = queries[best_first], likeness.argmax(1)[best_first]
     for share in _BEST_PAIRS:
         best = slice(1 + int(share * len(rows)))
-        yield tuple(
-            name for name, codes in coded.items() if np.mean(codes[rows[best]] == codes[partners[best]]) >= _STEADY
-        )
+        agreement = {name: np.mean(codes[rows[best]] == codes[partners[best]]) for name, codes in coded.items()}
+        yield tuple(name for name in coded if agreement[name] >= _STEADY), min(best.stop, _MOST_FITTED)
 
 
 def _holds_codes(cells: pd.Series, kind: str, named_so: bool) -> bool:

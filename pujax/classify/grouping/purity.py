@@ -9,20 +9,20 @@ COPIES, IDENTIFIER = 0.4, 0.75
 _LEVEL = 0.02  # of the test; five pure sets out of five are the fewest that pass the lower bar
 
 
-def labeled_as_one(sets: np.ndarray, n_positive: int, bar: float = COPIES) -> bool:
+def labeled_as_one(sets: np.ndarray, n_positive: int, bar: float = COPIES, picked: int = 0) -> bool:
     """Among the sets of several rows that hold a labelled one, clearly more than `bar` hold nothing else.
 
     `sets` numbers the set of each row of P and then of U. Rows that are alike by nature, as in a table of a few coded
-    columns, fail this, and so stay independent.
+    columns, fail this, and so stay independent. `picked` sets are pure by the way they were sought, and prove nothing.
     """
     size = np.bincount(sets)
     labeled = np.bincount(sets[:n_positive], minlength=len(size))
     touched = (size > 1) & (labeled > 0)
-    return exceeds(int(np.sum(touched & (labeled == size))), int(touched.sum()), bar)
+    return exceeds(int(np.sum(touched & (labeled == size))) - picked, int(touched.sum()) - picked, bar)
 
 
 def exceeds(successes: int, trials: int, bar: float) -> bool:
-    return bool(successes and bdtrc(successes - 1, trials, bar) < _LEVEL)
+    return bool(successes > 0 and bdtrc(successes - 1, trials, bar) < _LEVEL)
 
 
 def row_weights(groups: np.ndarray, n_positive: int) -> np.ndarray:
