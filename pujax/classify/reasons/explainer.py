@@ -18,6 +18,7 @@ from pujax.features import as_rows, take
 from pujax.features.base import thinned
 
 _MOST_BACKGROUND = 500  # rows; a column's mean part is then known to a twentieth of its spread
+_FEWEST_TEXTS = 3  # of the background that have a word, before it is listed
 _BLOCK_ROWS = 1024  # explained at a time, which bounds the memory
 
 
@@ -38,6 +39,7 @@ def explain(model: Model, x: Any, *, background: Any = None, words: bool = False
     layout, index = explainer.layout, x.index if isinstance(x, pd.DataFrame | pd.Series) else None
     if words and "text" not in layout.kinds.values():
         raise ValueError("words=True needs a model that reads text")
+    check_rows(model, take(rows, thinned(rows)))
     parts = explainer.parts(rows, words)
     if words:
         return parts.words if index is None else parts.words.assign(row=lambda table: index[table["row"]])
@@ -58,7 +60,7 @@ def importance(model: Model, background: Any = None, *, words: bool = False) -> 
 
     Args:
         background: the rows to average over. Left out, they are made up from what the model knows of each column.
-        words: return instead what each word adds to the log-odds, on average over all rows. It may be negative.
+        words: return instead the mean part of each common word, in the texts that have it. It may be negative.
     """
     explainer = Explainer(model, background)
     return explainer.word_importance() if words else explainer.importance()
@@ -76,8 +78,7 @@ class Explainer:
 
     def parts(self, rows: Any, words: bool = False) -> Parts:
         """For a result of `as_rows`, by `Layout.names`."""
-        plain = self._checked("x", rows)
-        constant, by_column, by_word = self._from_typical(plain, words)
+        constant, by_column, by_word = self._from_typical(self.layout.plain("x", rows), words)
         if self.background is None:
             return Parts(constant, by_column, by_word)
         return Parts(constant + float(self._centre.sum()), self._centred(by_column), by_word)
@@ -99,12 +100,21 @@ class Explainer:
         if "text" not in self.layout.kinds.values():
             raise ValueError("words=True needs a model that reads text")
         self._need_background()
-        totals = self._from_typical(self.background, True).words.groupby(["column", "word"])["part"].sum()
-        return (totals / len(self.background)).sort_values(ascending=False, kind="stable").rename("importance")
+        rows = self.background
+        if self.is_made_up:  # more of them, to meet rarer words
+            rows = pd.concat([made_up_rows(self.layout, key) for key in range(-(-_MOST_BACKGROUND // len(rows)))])
+        parts = self._from_typical(rows, True).words.groupby(["column", "word"])["part"]
+        means = parts.mean()[parts.size() >= _FEWEST_TEXTS]
+        return means.sort_values(ascending=False, kind="stable").rename("importance")
+
+    @property
+    def lacks_background(self) -> bool:
+        """Images cannot be made up, and nor can texts without a vocabulary."""
+        free = {name for name, kind in self.layout.kinds.items() if kind in ("text", "image")}
+        return self.is_made_up and (self.background is None or not free <= set(vocabularies(self.layout)))
 
     def _need_background(self) -> None:
-        free = {name for name, kind in self.layout.kinds.items() if kind in ("text", "image")}
-        if self.is_made_up and (self.background is None or free - set(vocabularies(self.layout))):
+        if self.lacks_background:
             raise ValueError("this model knows too little of its rows to make any up, so pass some as background")
 
     def _sample_of(self, background: Any) -> Any:
@@ -112,12 +122,7 @@ class Explainer:
         if not rows.shape[0]:
             raise ValueError("background has no rows")
         drawn = np.random.default_rng(0).choice(rows.shape[0], min(rows.shape[0], _MOST_BACKGROUND), replace=False)
-        return self._checked("background", take(rows, np.sort(drawn)))
-
-    def _checked(self, name: str, rows: Any) -> Any:
-        plain = self.layout.plain(name, rows)
-        check_rows(self.model, take(plain, thinned(plain)))
-        return plain
+        return self.layout.plain("background", take(rows, np.sort(drawn)))
 
     @functools.cached_property
     def _of_background(self) -> Parts:

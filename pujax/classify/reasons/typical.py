@@ -26,6 +26,7 @@ _LEVELS = (np.arange(_ROWS) + 0.5) / _ROWS
 _SAMPLED_ROWS = 2000  # from which quantiles are taken
 _MOST_COLUMNS = 4096  # of an array whose quantiles are kept
 _ZIPF_POWER = 1.5  # a level's guessed share falls as this power of its rank; tables range from 1 to about 3
+_LEAST_MEAN_SQUARE = np.arcsinh(0.25) ** 2  # of shrunk values off the median, which are typically a quarter width off
 _UNSEEN = "(another level)"
 
 
@@ -60,9 +61,9 @@ def typical_row(layout: Layout) -> Any:
     return known[0].reshape(1, *layout.row_shape) if known else np.zeros((1, *layout.row_shape))
 
 
-def made_up_rows(layout: Layout) -> Any:
+def made_up_rows(layout: Layout, key: int = 0) -> Any:
     """From the quantiles that `fit` kept, or else from what the encoders know. None if they know too little."""
-    random, quantiles = np.random.default_rng(0), getattr(layout.model, "quantiles", None)
+    random, quantiles = np.random.default_rng(key), getattr(layout.model, "quantiles", None)
     if layout.is_sparse:
         return _sparse_rows(layout, random)
     if quantiles is None and (quantiles := _guessed_quantiles(layout)) is None:
@@ -79,11 +80,11 @@ def vocabularies(layout: Layout) -> dict[str, Tfidf]:
 
 def _guessed_quantiles(layout: Layout) -> np.ndarray | None:
     if not layout.kinds:
-        return next((_normal_quantiles(one.scales) for one in layout.encoders(ColumnEncoder)), None)
+        return next((_scaled_quantiles(one.scales) for one in layout.encoders(ColumnEncoder)), None)
     quantiles = np.zeros((_ROWS, len(layout.names)))
     for table in layout.encoders(TableEncoder):
         places = layout.names.get_indexer(table.numbers)
-        quantiles[:, places[places >= 0]] = _normal_quantiles(table.scales)[:, places >= 0]
+        quantiles[:, places[places >= 0]] = _scaled_quantiles(table.scales)[:, places >= 0]
     for place, name in enumerate(layout.names):
         if layout.kinds[name] == "category":
             shares = np.arange(1, len(layout.categories[name].levels) + 1) ** -_ZIPF_POWER
@@ -91,10 +92,15 @@ def _guessed_quantiles(layout: Layout) -> np.ndarray | None:
     return quantiles
 
 
-def _normal_quantiles(scales: ColumnScales) -> np.ndarray:
-    """Of columns that are standard normal once they are scaled."""
-    spread = np.divide(1, scales.gain, out=np.zeros_like(scales.gain), where=scales.gain > 0)
-    return scales.centre + scales.width * np.sinh(scales.mean + ndtri(_LEVELS)[:, None] * spread)
+def _scaled_quantiles(scales: ColumnScales) -> np.ndarray:
+    """Normal once shrunk. But a column that hardly spreads for its width must mostly sit at its median."""
+    variance = np.divide(1, scales.gain**2, out=np.zeros_like(scales.gain), where=scales.gain > 0)
+    mean_square = variance + scales.mean**2
+    moving = np.clip(mean_square / _LEAST_MEAN_SQUARE, 1 / _ROWS, 1)  # the share of rows off the median
+    mean, levels = scales.mean / moving, _LEVELS[:, None] / moving
+    spread = np.sqrt(np.maximum(mean_square / moving - mean**2, 0))
+    shrunk = np.where(levels < 1, mean + ndtri(levels.clip(max=_LEVELS[-1])) * spread, 0)
+    return scales.centre + scales.width * np.sinh(shrunk)
 
 
 def _as_numbers(layout: Layout, cells: pd.Series) -> np.ndarray:
@@ -139,7 +145,7 @@ def _sparse_rows(layout: Layout, random: np.random.Generator) -> scipy.sparse.cs
     """How often a rare column is used is not known, so each has a 1 in one row."""
     dense = next(iter(layout.encoders(DenseColumnsEncoder)), None)
     common = dense.kept if dense else np.zeros(0, int)
-    values = random.permuted(_normal_quantiles(dense.scales), axis=0).ravel() if dense else np.zeros(0)
+    values = random.permuted(_scaled_quantiles(dense.scales), axis=0).ravel() if dense else np.zeros(0)
     rare = np.setdiff1d(np.concatenate([common, *map(layout.read_by, layout.encoders(SparseEncoder))]), common)
     rows = np.append(np.repeat(np.arange(_ROWS), len(common)), np.arange(len(rare)) % _ROWS)
     places = rows.astype(np.int32), np.append(np.tile(common, _ROWS), rare).astype(np.int32)

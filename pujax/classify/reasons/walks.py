@@ -22,6 +22,10 @@ _BLOCK_VALUES = 2**23  # of mixed rows that are made at a time
 Score = Callable[[Any], np.ndarray]
 
 
+class TooWideError(ValueError):
+    pass
+
+
 class _Pieces(NamedTuple):
     differ: np.ndarray  # (rows, pieces): where a row is not as the typical row is
     mixed: Callable[[np.ndarray, np.ndarray], Any]  # these rows with the pieces of a mask, and otherwise typical
@@ -42,21 +46,20 @@ def _shapley(score: Score, pieces: _Pieces) -> tuple[float, np.ndarray]:
     """The typical row's score, and each piece's part."""
     n_rows, count = pieces.differ.shape
     if count > _MOST_PIECES:
-        raise ValueError(f"a net's score can be split among at most {_MOST_PIECES:,} values of a row, not {count:,}")
-    start = float(score(pieces.mixed(np.zeros(1, int), np.zeros((1, count), bool)))[0])
+        raise TooWideError(f"a net's score can be split among at most {_MOST_PIECES:,} values of a row, and these have more")
     pairs = np.clip(_STEPS // max(2 * count, 1), 1, pieces.most_pairs if count > 2 else 1)
     orders = np.random.default_rng(0).permuted(np.tile(np.arange(count), (pairs, 1)), axis=1)
     orders = np.vstack([orders, orders[:, ::-1]]) if count > 1 else orders
     ranks = np.argsort(orders, 1)
-    row, walk, step = np.nonzero(pieces.differ[:, orders])
+    row, walk, step = np.c_[[0, 0, -1], np.nonzero(pieces.differ[:, orders])]  # before step 0, the row is typical
     reached, size = np.empty(len(row)), max(1, _BLOCK_VALUES // pieces.row_values)
     for first in range(0, len(row), size):
         block = slice(first, first + size)
         reached[block] = score(pieces.mixed(row[block], ranks[walk[block]] <= step[block, None]))
-    sets_out = np.diff(row * len(orders) + walk, prepend=-1) > 0
-    changes = reached - np.where(sets_out, start, np.roll(reached, 1))
-    totals = np.bincount(row * count + orders[walk, step], changes, n_rows * count)
-    return start, totals.reshape(n_rows, count) / len(orders)
+    sets_out = np.diff(row * len(orders) + walk) > 0
+    changes = reached[1:] - np.where(sets_out, reached[0], reached[:-1])
+    totals = np.bincount(row[1:] * count + orders[walk[1:], step[1:]], changes, n_rows * count)
+    return float(reached[0]), totals.reshape(n_rows, count) / len(orders)
 
 
 def _of_array(layout: Layout, score: Score, read: np.ndarray, rows: np.ndarray, typical: np.ndarray) -> Parts:

@@ -49,7 +49,7 @@ def reasons_by_row(explainer: Explainer, x: Any, as_typed: pd.DataFrame | None, 
     words: dict[tuple[int, str], list[Reason]] = {}
     telling = parts.words.query(f"part >= {_LEAST_PART}").groupby(["row", "column"]).head(count)
     for row, column, word, part in telling.itertuples(index=False):
-        words.setdefault((row, column), []).append(Reason(f'"{_shortened(word)}"', part))
+        words.setdefault((row, column), []).append(Reason(f'"{shortened(word)}"', part))
     if list(layout.kinds.values()) == ["text"]:
         return [words.get((row, layout.names[0]), []) for row in range(rows.shape[0])]
 
@@ -58,7 +58,7 @@ def reasons_by_row(explainer: Explainer, x: Any, as_typed: pd.DataFrame | None, 
     def text(row: int, number: int) -> str:
         name = rows.columns[places[number]] if isinstance(rows, pd.DataFrame) else layout.names[number]
         if quoted := words.get((row, layout.names[number])):
-            return f"{_shortened(name)} has {', '.join(word.text for word in quoted)}"
+            return f"{shortened(name)} has {', '.join(word.text for word in quoted)}"
         if layout.is_image:
             return f"patch {name}"
         is_typed = str(name).strip() in typed
@@ -70,7 +70,7 @@ def reasons_by_row(explainer: Explainer, x: Any, as_typed: pd.DataFrame | None, 
 
 
 def column_label(layout: Layout, name: Any) -> str:
-    label = _shortened(name)
+    label = shortened(name)
     return f"patch {label}" if layout.is_image else f"column {label}" if label.isdecimal() else label
 
 
@@ -92,10 +92,10 @@ def _stated(value: Any) -> str:
         return "is blank"
     if isinstance(value, float | np.floating):
         value = f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
-    return f"= {_shortened(str(value).removesuffix(' 00:00:00'))}"
+    return f"= {shortened(str(value).removesuffix(' 00:00:00'))}"
 
 
-def _shortened(value: Any) -> str:
+def shortened(value: Any, longest: int = _LONGEST_VALUE) -> str:
     """On one line, with nothing that a terminal would act on."""
     text = "".join(char if char.isprintable() else "?" for char in " ".join(str(value).split()))
-    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
+    return text if len(text) <= longest else text[: longest - 1] + "…"
