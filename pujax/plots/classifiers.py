@@ -42,7 +42,7 @@ def finds(model: "Model", ax: Any = None, *, label: str | None = None) -> Any:
     ax.fill_between(table.index, table.low, table.high, color=line.get_color(), alpha=0.25, linewidth=0)
     if table.expected.notna().all():
         legend(ax, [line, *ax.plot(table.at_random, "--", color="0.5", label="at random")])
-    legend(ax, [swatch("over the count's 95% interval", color=line.get_color(), alpha=0.25, linewidth=0)])
+    legend(ax, [swatch("count's interval", color=line.get_color(), alpha=0.25, linewidth=0)])
     ax.set(xlabel="unlabelled rows checked", ylabel="hidden positives found")
     ax.set(xlim=(0, ax.dataLim.x1), ylim=(0, 1.05 * ax.dataLim.y1))
     for axis in (ax.xaxis, ax.yaxis):
@@ -54,7 +54,9 @@ def importances(importance: "pd.Series", ax: Any = None, *, top: int = 12) -> An
     """Bars for the `top` largest entries of what `pujax.importance` returns."""
     is_words = importance.index.nlevels > 1
     shown = _largest(importance.droplevel(0) if is_words else importance, top)
-    meaning = "mean part of the log-odds, in texts with the word" if is_words else "mean size of its part of the log-odds"
+    meaning = (
+        "mean part of the log-odds, in texts with the word" if is_words else "mean size of its part of the log-odds"
+    )
     return _bars(shown.sort_values(ascending=False), meaning, ax)
 
 
@@ -65,7 +67,9 @@ def reasons(parts: "pd.Series", row: "pd.Series | None" = None, ax: Any = None, 
     shown = _largest(parts, top).sort_values(ascending=False)
     rest = parts.drop(shown.index)
     if row is not None:
-        shown = shown.rename(lambda name: f"{name} = {row[name]:.6g}" if isinstance(row[name], float) else f"{name} = {row[name]}")
+        shown = shown.rename(
+            lambda name: f"{name} = {row[name]:.6g}" if isinstance(row[name], float) else f"{name} = {row[name]}"
+        )
     if len(rest):
         shown[f"the other {len(rest):,}"] = rest.sum()
     return _bars(shown, "part of the log-odds, against an average row", ax)

@@ -88,7 +88,9 @@ def _finds(model: Model) -> Html:
         return Html()
     shown = found.loc[[*_BUDGETS[len(found) > _BUDGETS][:_MOST_BUDGETS], len(found)]]
     columns = {"Check the likeliest": shown.index.map("{:,}".format)}
-    spans = [f"{math.floor(low):,} to {math.ceil(high - 1e-3):,}" for low, high in zip(shown.low, shown.high, strict=True)]
+    spans = [
+        f"{math.floor(low):,} to {math.ceil(high - 1e-3):,}" for low, high in zip(shown.low, shown.high, strict=True)
+    ]
     if math.isnan(model.hidden):
         columns["Expect to find"] = spans
     else:
@@ -99,8 +101,8 @@ def _finds(model: Model) -> Html:
     return section(
         "What checking would find",
         table(list(columns), zip(*columns.values(), strict=True), range(len(columns))),
-        note("These rest on the same assumption as the count. Luck adds to their range. Rows already checked are left out."),
-        pictures((partial(finds, model), "Checking the likeliest rows first finds most of them early.")),
+        note("These share the count's assumption, and luck widens them. Checked rows are left out."),
+        pictures((partial(finds, model), "The positives to expect, against the number of rows checked.")),
     )
 
 
@@ -110,8 +112,12 @@ def _likeliest(explainer: Explainer, rows: Any, as_typed: pd.DataFrame | None, t
         return Html()
     typed, chances = None if as_typed is None else as_typed.iloc[first], model.held_out.hidden[first]
     heading, names = _row_names(explainer, rows if as_typed is None else as_typed, first)
-    columns = {heading: names, "Chance": ["over 99%" if p > 0.995 else f"{p:.0%}" for p in chances]}
-    about = "The chance comes from models that did not train on the row."
+    columns: dict[str, list[Any]] = {
+        heading: names,
+        "Chance": ["over 99%" if p > 0.995 else f"{p:.0%}" for p in chances],
+    }
+    about = "Rows are counted from 1. " * (heading in ("Row", "Unlabelled row") and all(map(str.isdecimal, names)))
+    about += "The chance comes from models that did not train on the row."
     about += " Its level is unknown, so use it only to rank." * math.isnan(model.hidden)
     if rows is None:
         about += " The report was made without the rows, so it has no reasons."
@@ -127,12 +133,12 @@ def _likeliest(explainer: Explainer, rows: Any, as_typed: pd.DataFrame | None, t
 def _row_names(explainer: Explainer, rows: Any, first: np.ndarray) -> tuple[str, list[str]]:
     """By an identifier if there is one, or else as a reader of the table would count."""
     if not isinstance(rows, pd.DataFrame):
-        return "Unlabelled row, from 1", [str(number + 1) for number in first]
+        return "Unlabelled row", [str(number + 1) for number in first]
     for name, cells in named("rows", rows).items():
         if name and name not in explainer.layout.kinds and IDENTIFIER_NAME.search(name):
             return shortened(name), [shortened(cell) for cell in cells.iloc[first]]
     if pd.api.types.is_integer_dtype(rows.index) and rows.index.name is None:
-        return "Row, from 1", [str(label + 1) for label in rows.index[first]]
+        return "Row", [str(label + 1) for label in rows.index[first]]
     return shortened(rows.index.name or "Row"), [shortened(label) for label in rows.index[first]]
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pujax.intensity import Hawkes, Intensities, Intensity
+from pujax.intensity import Comparison, Hawkes, Intensities, Intensity
 from pujax.intensity.cycles import described
-from pujax.intensity.dates import duration
+from pujax.intensity.dates import handy_unit
 from pujax.intensity.dispersion import NOTABLE
 from pujax.intensity.result import FitCheck
 from pujax.intensity.windows import Window
@@ -71,7 +71,9 @@ def _rate(rate: Intensity, events: Any, names: list[Any]) -> list[Html]:
 
 def _rate_doubts(rate: Intensity) -> list[str]:
     cause = ": the events cluster, or the rate has bursts" * rate.clustered
-    spread = f"Counts vary {rate.dispersion:,.1f} times as much as independent events' would{cause}. The band allows for it."
+    spread = (
+        f"Counts vary {rate.dispersion:,.1f} times as much as independent events' would{cause}. The band allows for it."
+    )
     return [*rate.notes, *[spread] * int(rate.dispersion > NOTABLE)]
 
 
@@ -97,7 +99,9 @@ def _effects(rate: Intensity) -> Html:
     about = "Each is for one unit more, or for a level against the commonest, with the other terms held fixed."
     return joined(
         [
-            table(["Covariate", "Log rate changes by", "95% interval", "Rate changes by"], lines, [1, 2, 3]) if lines else "",
+            table(["Covariate", "Log rate changes by", "95% interval", "Rate changes by"], lines, [1, 2, 3])
+            if lines
+            else "",
             note(about) if lines else "",
             pictures(*((partial(effect, rate, name), f"What {name} multiplies the rate by.") for name in covariates)),
         ]
@@ -121,8 +125,9 @@ def _levels(rates: Intensities, names: list[Any], versus: Any) -> list[Html]:
         for level, (peak, place) in peaks.items()
     ]
     headings = ["Level", "Events expected in the window", f"Peak, {rates.finest.unit(names)}", "At"]
-    panels = _of_levels(rates, names, versus)[:_MOST_PICTURES] if window.d <= 2 else []
-    captions = [f"The ratio of rates, {one.name}." if hasattr(one := panel.args[0], "neutral") else "The rate." for panel in panels]  # type: ignore[attr-defined]
+    panels: list[Any] = _of_levels(rates, names, versus)[:_MOST_PICTURES] if window.d <= 2 else []
+    drawn = [panel.args[0] for panel in panels]
+    captions = [f"The ratio of rates, {one.name}." if isinstance(one, Comparison) else "The rate." for one in drawn]
     own_doubts = [f"For {level}: {doubt}" for level, rate in rates.items() for doubt in _rate_doubts(rate)]
     return [
         tag("section", table(headings, lines, [1, 2]), _window(window, names), doubts(own_doubts)),
@@ -137,7 +142,10 @@ def _process(process: Hawkes, names: list[Any]) -> list[Html]:
     changes = ["a trend"] * process.smooth + [f"a cycle ({described(name)})" for name in process.periods]
     manner = f"on average, with {' and '.join(changes)}" if changes else "steadily"
     cards = figures(
-        (f"{process.branching:.1%}", f"of the events were set off by earlier ones (95% interval {low:.1%} to {high:.1%})"),
+        (
+            f"{process.branching:.1%}",
+            f"of the events were set off by earlier ones (95% interval {low:.1%} to {high:.1%})",
+        ),
         (f"{process.events:,}", "events in the window"),
         (_number(background), f"spontaneous events {window.unit(names[:1] or ['time'])}, {manner}"),
     )
@@ -145,14 +153,16 @@ def _process(process: Hawkes, names: list[Any]) -> list[Html]:
         (
             f"{source} → {target}" if process.types else "Any event",
             _number(offspring),
-            duration(delay, window.time_unit) if window.origins[0] else _number(delay),
+            _duration(delay, window),
             shape,
         )
         for source, target, offspring, delay, shape in process.links.head(_MOST_LINKS).itertuples(index=False)
     ]
     links = table(["Link", "Events set off directly", "Half come within", "Shape"], lines, [1, 2])
     weaker = len(process.links) - len(lines)
-    captions = {panel: _HAWKES_CAPTIONS.get(getattr(panel, "func", panel).__name__) for panel in _of_process(process, names)}
+    captions = {
+        panel: _HAWKES_CAPTIONS.get(getattr(panel, "func", panel).__name__) for panel in _of_process(process, names)
+    }
     return [
         tag("section", cards, _window(window, names[:1] or ["time"] * (not window.origins[0])), doubts(process.notes)),
         section(
@@ -185,7 +195,12 @@ def _forecast(results: dict[Any, Any], stretch: Any, window: Window, is_time: bo
     ((_, mean, span),), (result,) = lines, results.values()
     is_one_of_many = result.catalog.names is not None if isinstance(result, Hawkes) else result.exposure != 1
     within = ", in one new realisation" * is_one_of_many
-    sentence = tag("p", f"From {start} up to {end}{within}: ", tag("strong", f"{mean} events"), f" (95% prediction interval {span}).")
+    sentence = tag(
+        "p",
+        f"From {start} up to {end}{within}: ",
+        tag("strong", f"{mean} events"),
+        f" (95% prediction interval {span}).",
+    )
     return section("Forecast", sentence)
 
 
@@ -204,10 +219,15 @@ def _check(check: FitCheck) -> Html:
         (question, f"{p:.2g}" if p >= 1e-4 else "< 0.0001", "No" if p < _SMALL_P else "No sign against")
         for question, p in tests.items()
     ]
-    about = "Kolmogorov-Smirnov tests after rescaling time by the fit. On the events that were fitted, they are too kind."
+    about = (
+        "Kolmogorov-Smirnov tests after rescaling time by the fit. On the events that were fitted, they are too kind."
+    )
     caption = "The running count of events, less what the fit expects. It should stay within the limits."
     return section(
-        "Does it fit?", table(["Test", "p", "Answer"], lines, [1]), note(about), pictures((partial(fit_check, check), caption))
+        "Does it fit?",
+        table(["Test", "p", "Answer"], lines, [1]),
+        note(about),
+        pictures((partial(fit_check, check), caption)),
     )
 
 
@@ -215,7 +235,9 @@ def _window(window: Window, names: list[Any]) -> Html:
     corners = pd.DataFrame(window.from_unit(np.tile([0.0, 1.0], (window.d, 1))))
     spans = [
         f"{name} from {_coordinate(low, window, axis)} to {_coordinate(high, window, axis)}"
-        for axis, (name, (low, high)) in enumerate(zip(_axis_names(window, names), (corners[c] for c in corners), strict=True))
+        for axis, (name, (low, high)) in enumerate(
+            zip(_axis_names(window, names), (corners[c] for c in corners), strict=True)
+        )
     ]
     return tag("p", f"The window: {'a polygon within ' * bool(window.polygon)}{', '.join(spans)}.")
 
@@ -240,6 +262,11 @@ def _coordinate(x: Any, window: Window, axis: int) -> str:
     days = window.span[axis] * pd.Timedelta(1, window.time_unit).total_seconds() / 86_400
     written = pd.Timestamp(x).round("s").strftime("%Y-%m-%d" + " %H:%M" * int(days < 1000) + ":%S" * int(days < 1))
     return written.removesuffix(" 00:00")
+
+
+def _duration(length: float, window: Window) -> str:
+    unit, count = handy_unit(length, window.time_unit) if window.origins[0] else ("", 1)
+    return f"{_number(length * count)} {unit}".strip()
 
 
 def _number(value: float) -> str:

@@ -14,7 +14,7 @@ def rows_to_check(model: Model) -> np.ndarray:
     """The numbers of the rows of U whose truth is not known, likeliest first."""
     chances = predict_unlabeled(model)
     order = np.lexsort((-model.held_out.unlabeled, -chances))
-    is_open = (chances > 0) & (chances < 1)
+    is_open = (chances > 0) & (chances < 1) & ~model.held_out.repeats_positive
     return order[is_open[order]]
 
 
@@ -25,7 +25,7 @@ def expected_finds(model: Model) -> pd.DataFrame:
     are NaN where the data only bound the count.
     """
     every, rows = predict_unlabeled(model).astype(np.float64), rows_to_check(model)
-    log_odds, known = logit(every[rows]), np.sum(every == 1)
+    log_odds, known = logit(every[rows]), np.delete(every, rows).sum()
 
     def finds(count: float) -> np.ndarray:
         """With all the odds scaled alike, so that the chances add up to this count."""

@@ -82,14 +82,18 @@ class Layout:
         """For each value in a row of an array, the number of its name."""
         if not self.is_image:
             return np.arange(self.row_shape[0])
-        down, across = (np.repeat(np.arange(len(runs)), list(map(len, runs))) for runs in map(_runs, self.row_shape[:2]))
+        down, across = (
+            np.repeat(np.arange(len(runs)), list(map(len, runs))) for runs in map(_runs, self.row_shape[:2])
+        )
         return np.repeat(np.add.outer(down * (across[-1] + 1), across), math.prod(self.row_shape[2:]))
 
     def plain(self, name: str, rows: Any) -> Any:
         """A result of `as_rows` with only the columns that are read, and each kind of column in one dtype."""
         if self.kinds:
             table = self._table(name, rows)
-            return pd.DataFrame({column: _plain_cells(name, table, column, kind) for column, kind in self.kinds.items()})
+            return pd.DataFrame(
+                {column: _plain_cells(name, table, column, kind) for column, kind in self.kinds.items()}
+            )
         check_shape(name, rows, self.row_shape)
         return as_sparse(name, rows) if self.is_sparse else dense_rows(name, rows, self.row_shape, allow_missing=True)
 

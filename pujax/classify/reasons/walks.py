@@ -46,7 +46,9 @@ def _shapley(score: Score, pieces: _Pieces) -> tuple[float, np.ndarray]:
     """The typical row's score, and each piece's part."""
     n_rows, count = pieces.differ.shape
     if count > _MOST_PIECES:
-        raise TooWideError(f"a net's score can be split among at most {_MOST_PIECES:,} values of a row, and these have more")
+        raise TooWideError(
+            f"a net's score can be split among at most {_MOST_PIECES:,} values of a row, and these have more"
+        )
     pairs = np.clip(_STEPS // max(2 * count, 1), 1, pieces.most_pairs if count > 2 else 1)
     orders = np.random.default_rng(0).permuted(np.tile(np.arange(count), (pairs, 1)), axis=1)
     orders = np.vstack([orders, orders[:, ::-1]]) if count > 1 else orders
@@ -105,7 +107,10 @@ def _of_table(
     stacked = pd.concat([rows, typical], ignore_index=True)
     cells = {name: column.array for name, column in stacked.items()}
     differ = np.column_stack(
-        [passages[name] != "" if name in passages else np.asarray(cells[name][:-1] != cells[name][-1]) for name in names]
+        [
+            passages[name] != "" if name in passages else np.asarray(cells[name][:-1] != cells[name][-1])
+            for name in names
+        ]
     )
 
     def mixed(numbers: np.ndarray, mask: np.ndarray) -> pd.DataFrame:
@@ -127,5 +132,7 @@ def _of_table(
 
 def _passages(texts: pd.Series) -> np.ndarray:
     """Shaped (texts, `_PASSAGES`): runs of whole words, which joined again are the text."""
-    split = (np.array(words or [text], object) for text, words in zip(texts, texts.str.findall(r"\s*\S+\s*"), strict=True))
+    split = (
+        np.array(words or [text], object) for text, words in zip(texts, texts.str.findall(r"\s*\S+\s*"), strict=True)
+    )
     return np.array([["".join(run) for run in np.array_split(words, _PASSAGES)] for words in split], object)

@@ -91,7 +91,7 @@ def _stated(value: Any) -> str:
     if pd.isna(value) or not str(value).strip():
         return "is blank"
     if isinstance(value, float | np.floating):
-        value = f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+        value = f"{value:.0f}" if 1e4 <= abs(float(value)) < 1e15 else f"{value:.4g}"
     return f"= {shortened(str(value).removesuffix(' 00:00:00'))}"
 
 
