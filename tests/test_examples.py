@@ -1,8 +1,12 @@
 import re
 import runpy
+import shlex
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
+
+from pujax.cli import app
 
 ROOT = Path(__file__).parents[1]
 
@@ -14,10 +18,12 @@ def test_example_meets_its_own_assertions(name, capsys):
 
 
 RELEASED = pytest.param("tests/saved/docs-0.2.0.md", marks=pytest.mark.slow)
+COUNTING = pytest.param("docs/counting.md", marks=pytest.mark.slow)
 
 
 @pytest.mark.parametrize(
-    "page", [RELEASED, "README.md", "CONTRIBUTING.md", "docs/pu.md", "docs/intensity.md", "docs/functional.md"]
+    "page",
+    [RELEASED, COUNTING, "README.md", "CONTRIBUTING.md", "docs/pu.md", "docs/intensity.md", "docs/functional.md"],
 )
 def test_the_docs_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -26,3 +32,20 @@ def test_the_docs_code_runs(page, tmp_path, monkeypatch):
     assert blocks
     (tmp_path / "page.py").write_text("\n".join(blocks), "utf-8")
     runpy.run_path("page.py")
+
+
+@pytest.mark.slow
+def test_the_audit_walk_through(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names, printed = {}, ""
+    for language, code in re.findall(
+        r"```(\w+)\n(.*?)```", (ROOT / "docs/walkthroughs/audit.md").read_text("utf-8"), re.DOTALL
+    ):
+        if language == "python":
+            exec(code, names)
+        else:
+            result = CliRunner().invoke(app, shlex.split(code)[1:])
+            assert result.exit_code == 0, result.output
+            printed = " ".join(result.output.split())
+    assert "by the rows that were checked" in printed
+    assert "hidden positives" in (tmp_path / "audit.html").read_text("utf-8")

@@ -1,6 +1,6 @@
 """The default with one ingredient taken away, on the same draws as the default itself.
 
-    python -m benchmarks.classify.ablations --data FOLDER [--parts tables images texts labeling]
+    python -m benchmarks.classify.ablations --data FOLDER [--parts blend tables images texts labeling]
 
 It decides what the default holds, so it uses the training rows alone, with a fifth standing in for the test rows.
 Each figure is the mean change from the default, ± its standard error over the paired draws.
@@ -20,8 +20,9 @@ from jax.nn import softplus
 from sklearn.metrics import log_loss, roc_auc_score
 
 import pujax
-from pujax.classify import defaults
-from pujax.classify.labeling import belief, summary
+from pujax.classify import defaults, tabular
+from pujax.classify.labeling import Scores, belief, summary
+from pujax.classify.learners import KernelLearner, NetLearner, TreeLearner
 from pujax.features import Source, SparseTableEncoder, as_rows, text
 from pujax.methods import Bounded, Tandem
 from pujax.nets import MLP
@@ -78,8 +79,9 @@ TEXTS = {
     "Adam": lambda recipe: learner(recipe, method=Bounded(net=MLP(()), learning_rate=1e-2)),
 }
 LABELING = {
+    "as for texts": contextlib.nullcontext(),
     "no anchors": mock.patch.object(belief, "anchor_penalty", return_value=0.0),
-    "no belief about the slope": mock.patch.object(belief, "_LOG_SLOPE_SPREAD", 1e9),
+    "no belief about the slope": mock.patch.object(belief, "LOG_SLOPE_SPREAD", 1e9),
     "full trust": mock.patch.object(summary, "_TRUST", 1.0),
     "no margin": mock.patch.object(summary, "_MISFIT_MARGIN", 0.0),
 }
@@ -90,12 +92,13 @@ def prior_error(estimate, truth):
     return abs(np.log(estimate / (1 - estimate) * (1 - truth) / truth))
 
 
-def outcome(problem, change):
+def outcome(problem, change, whole=False):
     positive, unlabeled, x_test, y_test, prior = problem
     is_patch = hasattr(change, "__enter__")
     with change if is_patch else contextlib.nullcontext():
-        recipe = defaults.default_recipe(Source(as_rows("P", positive), as_rows("U", unlabeled)), None)
-        recipe = learner(recipe)  # its first learner alone
+        source = Source(as_rows("P", positive), as_rows("U", unlabeled))
+        recipe = tabular.with_labeling(defaults.default_recipe(source, None))
+        recipe = tabular.with_table_learners(recipe, source) if whole else learner(recipe)  # or its first learner alone
         model = pujax.fit(positive, unlabeled, recipe=recipe if is_patch else change(recipe))
         p = pujax.predict_proba(model, x_test)
     return model, {
@@ -119,11 +122,11 @@ def compared(title, outcomes):
         yield {"variant": name, **{n: f"{change[n].mean():+.2f} ± {change[n].sem():.2f}" for n in change}}
 
 
-def ablated(title, problems, variants):
+def ablated(title, problems, variants, whole=False):
     outcomes = {name: [] for name in ("default", *variants)}
     for problem in problems:
         for name, change in ({"default": lambda recipe: recipe} | variants).items():
-            outcomes[name].append(shown({"variant": name} | outcome(problem, change)[1]))
+            outcomes[name].append(shown({"variant": name} | outcome(problem, change, whole)[1]))
             del outcomes[name][-1]["variant"]
     return compared(title, outcomes)
 
@@ -135,9 +138,9 @@ def draws_of(name, labeled, draws, args, most_rows=None):
         yield *pu_sets(x, y, labeled, draw, args), *test, y.mean()
 
 
-def table_problems(args, draws, most_rows):
+def table_problems(args, draws, most_rows, labeled=0.2):
     names = sorted(path.stem for path in (args.data / "tables").glob("*.parquet"))
-    return itertools.chain(*(draws_of(name, 0.2, draws, args, most_rows) for name in names))
+    return itertools.chain(*(draws_of(name, labeled, draws, args, most_rows) for name in names))
 
 
 def gaussian_problems(priors, draws):
@@ -146,6 +149,17 @@ def gaussian_problems(priors, draws):
         y = rng.random(12_000) < prior
         x, known = rng.normal(size=(len(y), 4)) + 1.75 * y[:, None], (y & (rng.random(len(y)) < 0.3))[:6000]
         yield x[:6000][known], x[:6000][~known], x[6000:], y[6000:], y[:6000].mean()
+
+
+def blend(args):
+    def without(*kinds):
+        return lambda recipe: recipe.replace(
+            learners=tuple(one for one in recipe.learners if not isinstance(one, kinds))
+        )
+
+    variants = {"no net": without(NetLearner), "no trees": without(TreeLearner), "no kernel": without(KernelLearner)}
+    yield from ablated("15 tables, 30 labelled", table_problems(args, 1, 6000, 30), variants, whole=True)
+    yield from ablated("15 tables", table_problems(args, 1, 6000), variants, whole=True)
 
 
 def tables(args):
@@ -188,10 +202,12 @@ def labeling(args):
     for title, problems in groups.items():
         outcomes = {name: [] for name in ("default", *LABELING)}
         for problem in problems:
-            held, truth = outcome(problem, lambda recipe: recipe)[0].held_out, problem[-1]
+            held, truth = outcome(problem, lambda recipe: recipe, whole=True)[0].held_out, problem[-1]
             for name, patch in ({"default": contextlib.nullcontext()} | LABELING).items():
                 with patch:
-                    fit = summary.calibrate(*held.known)
+                    fit = summary.calibrate(
+                        Scores(*held.known), unmistakable=name == "as for texts" or "mnist" in title
+                    )
                 estimate, low, high = population_mean(1.0, np.array([fit.alpha, fit.low, fit.high]), held.labeled_share)
                 found = {"covered, %": 100 * (low <= truth <= high), "interval's width": prior_error(high, low)}
                 outcomes[name].append({"prior error": prior_error(estimate, truth), **found})
@@ -199,7 +215,7 @@ def labeling(args):
 
 
 def main():
-    parts = {part.__name__: part for part in (tables, images, texts, labeling)}
+    parts = {part.__name__: part for part in (blend, tables, images, texts, labeling)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

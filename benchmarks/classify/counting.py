@@ -2,8 +2,8 @@
 
     python -m benchmarks.classify.counting --data FOLDER [--parts groups feedback bias] [--draws 10]
 
-Each part takes `--draws` draws on adult, and as many more, one on each of the other tables in turn. An error is a factor,
-the geometric mean of estimate/truth or its inverse. A width is high/low.
+Each part takes `--draws` draws on adult, and as many more, one on each of the other tables in turn. An error is a
+factor: the geometric mean of estimate/truth or its inverse. A width is high/low.
 """
 
 import argparse

@@ -59,7 +59,7 @@ def trial(pos, unl, x_test, y_test, share, **options):
     return {
         "accuracy": 100 * np.mean((p > 0.5) == y_test),
         "AUC": roc_auc_score(y_test, p),
-        "F": f1_score(y_test, p > 0.5),
+        "F": f1_score(y_test, p > probability_threshold(model)),
         'F at "f_score"': f1_score(y_test, p > probability_threshold(model, "f_score")),
         "ECE": calibration_error(p, y_test),
         "true prior": share,
