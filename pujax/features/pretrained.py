@@ -14,7 +14,7 @@ from pujax.features import frozen
 from pujax.features.arrays import sample_of
 from pujax.features.base import Encoder, Source, thinned
 from pujax.features.inputs import dense_rows
-from pujax.features.kinds import Sample, named
+from pujax.features.kinds import column_kinds, named
 from pujax.features.photos import as_images
 from pujax.features.text import strings
 
@@ -88,14 +88,14 @@ def readable_columns(source: Source) -> dict[str, str]:
     """The columns of a table that hold free text or the paths of images, each with "text" or "image"."""
     if not isinstance(source.positive, pd.DataFrame):
         return {}
-    sample, found = Sample.of(source.positive, source.unlabeled), {}
+    (sample, kinds), found = source.once(column_kinds), {}
     for name, cells in sample.table.items():
-        if pd.api.types.is_numeric_dtype(cells):
+        if kinds[name] in ("number", "date"):
             continue
         filled = cells.dropna().iloc[:: 1 + len(cells) // _JUDGED_CELLS].map(str)
         if len(filled := filled[filled != ""]) and filled.str.fullmatch(_IMAGE_PATH).mean() >= _MOSTLY:
             found[name] = "image"
-        elif sample.kind(name) == "text":
+        elif kinds[name] == "text":
             found[name] = "text"
     return found
 
