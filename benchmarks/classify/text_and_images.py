@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
 import pujax
-from pujax import datasets, methods, nets
+from pujax import datasets, nets
 from pujax.classify.defaults import default_recipe
 from pujax.features import Source
 
@@ -24,17 +24,14 @@ def alone(learner, **changes):
     return (learner.replace(method=learner.method.replace(**changes)),)
 
 
-# From the default's learners for photographs, of which the convolutional net is the first.
+# From the default's learners for photographs: the convolutional net, the patches, and those of any image.
 ABLATIONS = {
     "default": lambda learners: learners,
-    "no convolutional net": lambda learners: learners[1:],
-    "that net alone": lambda learners: learners[:1],
-    "alone, no augmentation": lambda learners: alone(learners[0], augment=None),
-    "alone, no mixing": lambda learners: alone(learners[0], mixing=0.0),
-    "alone, half the channels": lambda learners: alone(learners[0], net=nets.PhotoNet((16, 32, 48))),
-    "alone, trained by Bounded": lambda learners: (
-        learners[0].replace(method=methods.Bounded(net=nets.PhotoNet(), augment=methods.mirror_and_shift)),
-    ),
+    "neither net nor patches": lambda learners: learners[2:],
+    "patches alone": lambda learners: learners[1:2],
+    "net alone": lambda learners: learners[:1],
+    "net alone, no augmentation": lambda learners: alone(learners[0], augment=None),
+    "net alone, twice the channels": lambda learners: alone(learners[0], net=nets.PhotoNet((48, 96, 128))),
 }
 
 

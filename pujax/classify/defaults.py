@@ -14,6 +14,7 @@ from pujax.features import (
     ComponentEncoder,
     Encoder,
     Kind,
+    PatchEncoder,
     PhotoEncoder,
     PixelEncoder,
     Source,
@@ -44,6 +45,8 @@ _FEW_POSITIVES, _NOISE_FOR_FEW, _NOISE = 1000, 0.75, 0.5  # on components: few i
 _ENOUGH_TO_BORROW = 8000  # rows of U; among fewer, the nearest are often of the other class
 # Adam gives a rare word as long a step as a common one, and so learns each labelled text by heart.
 _MOMENTUM = partial(optax.sgd, momentum=0.9)
+_SMALL_NET = MLP((64,), dropout=0.3, input_dropout=0.3)  # for features that already hold what matters
+_MOST_PHOTO_STEPS = 6000  # a convolutional net goes on gaining a little for hours; this takes two cores minutes
 
 
 # Weight decay stands for a prior belief, so it fades as 1/|P|, from a cap that still lets a handful of rows be learned.
@@ -71,11 +74,22 @@ def _for_pixels(source: Source, encoder: Encoder) -> Method:
 
 
 def _for_photos(source: Source, encoder: Encoder) -> Method:
-    return Tandem(net=PhotoNet(), learning_rate=3e-3, augment=mirror_and_shift)
+    return Bounded(net=PhotoNet(), learning_rate=3e-3, weight_decay=3e-5, augment=mirror_and_shift)
+
+
+def _for_patches(source: Source, encoder: Encoder) -> Method:
+    return Bounded(net=_SMALL_NET, weight_decay=0.01)
 
 
 def _for_embeddings(source: Source, encoder: Encoder) -> Method:
-    return Bounded(net=source.net or MLP(()), learning_rate=1e-3, weight_decay=0.05)
+    return Bounded(net=source.net or _SMALL_NET, weight_decay=0.05)
+
+
+def _linear_on_embeddings(source: Source, encoders: list[Encoder], batch_size: int) -> tuple[NetLearner, ...]:
+    """It beats the net where the classes lie along one direction, as in sentiment, and loses where they are topics."""
+    if source.net is not None or encoders[0].kind != "embeddings":
+        return ()
+    return (NetLearner(Bounded(net=MLP(()), weight_decay=1.0), type(encoders[0]), batch_size),)
 
 
 METHOD_FOR: dict[Kind, Callable[[Source, Encoder], Method]] = {
@@ -84,6 +98,7 @@ METHOD_FOR: dict[Kind, Callable[[Source, Encoder], Method]] = {
     "components": _for_components,
     "pixels": _for_pixels,
     "photos": _for_photos,
+    "patches": _for_patches,
     "embeddings": _for_embeddings,
     "tokens": tabular.for_columns,
 }
@@ -98,9 +113,10 @@ def default_recipe(source: Source, batch_size: int | None) -> Recipe:
         if source.augment is None:
             wanted = ComponentEncoder, ColumnEncoder if ColumnEncoder in wanted else PixelEncoder
         if source.pretrained is None:  # beside a pretrained encoder, a net from scratch adds only time
-            wanted = PhotoEncoder, *wanted
+            wanted = PhotoEncoder, PatchEncoder, *wanted
     encoders, size = offered(wanted, source), batch_size or _batch_size(source)
     learners = tuple(NetLearner(METHOD_FOR[one.kind](source, one), type(one), size) for one in encoders)
+    learners += _linear_on_embeddings(source, encoders, size)
     return Recipe(learners + tabular.other_learners(source, encoders), _stopping(encoders[0], source, size), FOLDS)
 
 
@@ -127,7 +143,8 @@ def _stopping(first: Encoder, source: Source, batch_size: int) -> Stopping:
     if first.kind not in ("components", "pixels", "photos"):
         return _COLUMN_STOPPING if first.kind == "columns" else _STOPPING
     steps = _TWO_PLAYER_PASSES * source.unlabeled.shape[0] // batch_size
-    return _TWO_PLAYER_STOPPING.replace(patience=int(np.clip(steps, *_TWO_PLAYER_PATIENCE)))
+    stopping = _TWO_PLAYER_STOPPING.replace(patience=int(np.clip(steps, *_TWO_PLAYER_PATIENCE)))
+    return stopping.replace(max_steps=_MOST_PHOTO_STEPS) if first.kind == "photos" else stopping
 
 
 def _batch_size(source: Source) -> int:

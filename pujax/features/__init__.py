@@ -5,6 +5,7 @@ from pujax.features.base import Encoder, Kind, Source
 from pujax.features.choice import encoders_for, likeliest_encoder, offered
 from pujax.features.images import ComponentEncoder, PixelEncoder
 from pujax.features.inputs import as_rows, check_alike, is_table, is_texts, take
+from pujax.features.patches import PatchEncoder
 from pujax.features.photos import PhotoEncoder
 from pujax.features.pretrained import PretrainedEncoder
 from pujax.features.sparse import DenseColumnsEncoder, SparseEncoder
@@ -19,6 +20,7 @@ __all__ = [
     "Encoder",
     "Kind",
     "NarrowTableEncoder",
+    "PatchEncoder",
     "PhotoEncoder",
     "PixelEncoder",
     "PretrainedEncoder",

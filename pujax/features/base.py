@@ -14,6 +14,7 @@ Kind = Literal[
     "columns",  # dense, each column standardised apart
     "pixels",  # dense, all in one unit
     "photos",  # pixels shaped (height, width, channels), in which an object may be anywhere
+    "patches",  # how much of each local pattern a photograph holds
     "embeddings",  # a pretrained network's, standardised
     "components",  # an image's leading principal components
     "sparse",

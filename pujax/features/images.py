@@ -48,17 +48,11 @@ class ComponentEncoder(Encoder):
 
     @classmethod
     def fit(cls, source: Source) -> Self:
-        from sklearn.utils.extmath import randomized_svd  # slow to import, and tables do not need it
-
         rows = sample_of(source)
         sample = rows[:: math.ceil(len(rows) / max(_FITTED_VALUES // rows[0].size, _LEAST_FITTED_ROWS))]
         sample = sample.reshape(len(sample), -1).astype(np.float32)
         mean = sample.mean(0)
-        _, singular, directions = randomized_svd(sample - mean, _COMPONENTS, n_iter=3, random_state=0)
-        spread = singular / math.sqrt(len(sample))
-        spread = np.maximum(spread, 1e-3 * spread[0] or 1.0)  # directions that are only rounding are not blown up
-        gain = spread**-_WHITENING / np.sqrt(np.mean(spread ** (2 - 2 * _WHITENING)))
-        return cls(mean, np.ascontiguousarray(directions.T * gain, np.float32), rows.shape[1:])
+        return cls(mean, principal_directions(sample - mean, _COMPONENTS, _WHITENING), rows.shape[1:])
 
     def encode(self, name: str, x: Any) -> tuple[np.ndarray, None]:
         rows = dense_rows(name, x, self.row_shape)
@@ -67,3 +61,14 @@ class ComponentEncoder(Encoder):
             block = rows[start : start + step].reshape(-1, len(self.mean))
             out[start : start + step] = (block - self.mean).astype(np.float32, copy=False) @ self.directions
         return out, None
+
+
+def principal_directions(centred: np.ndarray, count: int, whitening: float) -> np.ndarray:
+    """Shaped (features, count). Each is divided by a power of its spread, and the results have a mean square of 1."""
+    from sklearn.utils.extmath import randomized_svd  # slow to import, and tables do not need it
+
+    _, singular, directions = randomized_svd(centred, count, n_iter=3, random_state=0)
+    spread = singular / math.sqrt(len(centred))
+    spread = np.maximum(spread, 1e-3 * spread[0] or 1.0)  # directions that are only rounding are not blown up
+    gain = spread**-whitening / np.sqrt(np.mean(spread ** (2 - 2 * whitening)))
+    return np.ascontiguousarray(directions.T * gain, np.float32)

@@ -11,16 +11,16 @@ from pujax.nets.layers import Conv, Dense
 class PhotoNet(nn.Module):
     """The default net for photographs, which is small enough for a CPU: convolutions, then the mean over the image.
 
-    The first two convolutions each halve the image's sides.
+    Each convolution halves the image's sides, so three need at least 16 pixels.
     """
 
-    channels: tuple[int, ...] = (32, 64, 96)
+    channels: tuple[int, ...] = (24, 48, 64)
 
     @nn.compact
     def __call__(self, x: Array, train: bool = False) -> Array:
         x = _centred(self, x)
         for depth, features in enumerate(self.channels):
-            x = Conv(features, size=3 if depth else 4, stride=2 if depth < 2 else 1)(x)
+            x = Conv(features, size=3 if depth else 4, stride=2)(x)
             x = nn.relu(nn.BatchNorm(use_running_average=not train, momentum=0.9)(x))
         return Dense(1)(x.mean((1, 2)))[:, 0]
 

@@ -20,6 +20,7 @@ ENTRIES = (
     entry(
         "pretrained", "features.pretrained.PretrainedEncoder", "name revision columns row_shape pixel_range mean gain"
     ),
+    entry("patches", "features.patches.PatchEncoder", "photos patterns offsets mean directions"),
     entry("sparse", "features.sparse.SparseEncoder", "gain width kept"),
     entry("dense-columns", "features.sparse.DenseColumnsEncoder", "scales width kept"),
     entry("table", "features.tables.TableEncoder", _TABLE),

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
+from sklearn.metrics import roc_auc_score
 
 import pujax
 from pujax.classify.defaults import default_recipe
-from pujax.features import PhotoEncoder, PixelEncoder, Source
+from pujax.features import PatchEncoder, PhotoEncoder, PixelEncoder, Source
 from pujax.methods import mirror_and_shift
 from pujax.nets import PhotoNet
 
@@ -46,6 +47,16 @@ def test_large_photographs_are_shrunk_by_the_means_of_blocks():
     rows, _ = PhotoEncoder.fit(Source(images, images)).encode("x", images)
     assert (rows.shape, rows.dtype) == ((6, 33, 33, 3), np.uint8)
     np.testing.assert_allclose(rows[:, 1, 2], images[:, 3:6, 6:9].mean((1, 2)), atol=0.5)
+
+
+def test_patch_features_ignore_mirroring_and_brightness_and_show_a_texture_wherever_it_is():
+    images, y = scenes(200)
+    encoder = PatchEncoder.fit(Source(images / 255, images / 255))
+    rows, changed = (encoder.encode("x", x / 255)[0] for x in (images, images[:, :, ::-1] + 20.0))
+    np.testing.assert_allclose(changed, rows, atol=0.02)
+    assert np.mean(rows**2) == pytest.approx(1, abs=0.01)
+    direction = rows[:100][y[:100]].mean(0) - rows[:100][~y[:100]].mean(0)
+    assert roc_auc_score(y[100:], rows[100:] @ direction) > 0.99
 
 
 @pytest.mark.slow

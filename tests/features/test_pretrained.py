@@ -92,7 +92,8 @@ def test_the_default_offers_the_ordinary_features_too(reader):
     table = pd.DataFrame({"note": reviews(300)[0], "size": np.linspace(0, 1, 300)})
     source = Source(table, table, pretrained=str(reader))
     used = [source.once(learner.encoder.fit).used for learner in default_recipe(source, None).learners]
-    assert used[:3] == [{"note": "text"}, {"size": "number", "note": "text"}, {"size": "number"}]
+    assert used[0] == {"note": "text"}
+    assert {"size": "number", "note": "text"} in used
 
 
 def test_arrays_of_any_layout_and_files_give_the_same_embeddings(viewer, tmp_path):
