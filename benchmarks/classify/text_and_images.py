@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
 import pujax
-from pujax import datasets, nets
+from pujax import datasets, methods
 from pujax.classify.defaults import default_recipe
 from pujax.features import Source
 
@@ -31,7 +31,7 @@ ABLATIONS = {
     "patches alone": lambda learners: learners[1:2],
     "net alone": lambda learners: learners[:1],
     "net alone, no augmentation": lambda learners: alone(learners[0], augment=None),
-    "net alone, twice the channels": lambda learners: alone(learners[0], net=nets.PhotoNet((48, 96, 128))),
+    "net alone, only mirrored and shifted": lambda learners: alone(learners[0], augment=methods.mirror_and_shift),
 }
 
 

@@ -141,7 +141,7 @@ def vpu(new, make_net):
         mixtures = torch.lerp(rows, x.chunk(2, -2)[0], weight[..., None])
         pos, unl, mixed = logsigmoid(net(torch.cat([x, mixtures], -2))).chunk(3, -1)
         consistency = (torch.log(weight + (1 - weight) * unl.exp()) - mixed) ** 2
-        return (unl.logsumexp(-1, keepdim=True) + mean(0.03 * consistency - pos)).sum()
+        return (unl.logsumexp(-1, keepdim=True) + mean(0.3 * consistency - pos)).sum()
 
     return loss
 
@@ -160,7 +160,7 @@ def distpu(new, make_net):
         targets = torch.lerp(labels[..., m:], labels[..., m - 1 : -1], weight)
         misfit = 2 * PRIOR * (1 - mean(pos.sigmoid())) + (mean(unl.sigmoid()) - PRIOR).abs()
         entropies = 4e-3 * cross_entropy(unl, unl.sigmoid()) + 0.04 * cross_entropy(mixed, mixed.sigmoid())
-        return (misfit + entropies + 5 * cross_entropy(mixed, targets)).sum()
+        return (misfit + entropies + cross_entropy(mixed, targets)).sum()
 
     return loss
 

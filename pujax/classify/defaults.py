@@ -24,7 +24,7 @@ from pujax.features import (
     encoders_for,
     offered,
 )
-from pujax.methods import Bounded, Method, Tandem, mirror_and_shift
+from pujax.methods import Bounded, Method, Tandem, vary_photos
 from pujax.nets import MLP, AutoMLP, PhotoNet
 from pujax.stopping import Stopping
 
@@ -74,7 +74,7 @@ def _for_pixels(source: Source, encoder: Encoder) -> Method:
 
 
 def _for_photos(source: Source, encoder: Encoder) -> Method:
-    return Bounded(net=PhotoNet(), learning_rate=3e-3, weight_decay=3e-5, augment=mirror_and_shift)
+    return Bounded(net=PhotoNet(), learning_rate=3e-3, weight_decay=3e-5, augment=vary_photos)
 
 
 def _for_patches(source: Source, encoder: Encoder) -> Method:

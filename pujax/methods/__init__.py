@@ -1,7 +1,7 @@
 """The PU methods, and their names in `pujax.fit`."""
 
 from pujax.methods.agan import AGAN
-from pujax.methods.augmentation import mirror_and_shift
+from pujax.methods.augmentation import mirror_and_shift, vary_photos
 from pujax.methods.base import Method, PriorMethod, RiskMethod, static
 from pujax.methods.bounded import Bounded
 from pujax.methods.distpu import DistPU
@@ -43,4 +43,5 @@ __all__ = [
     "Tandem",
     "mirror_and_shift",
     "static",
+    "vary_photos",
 ]

@@ -11,6 +11,8 @@ from pujax.data import Batches
 from pujax.methods.base import Augment, static
 
 _SHIFT_FRACTION = 8  # an image moves by up to its side over this: the customary 4 pixels in 32
+_SATURATION, _CONTRAST, _BRIGHTNESS = 0.5, 0.3, 0.15  # the most that each changes: enough to pass for other lighting
+_COVERED = 0.4  # of each side, by the grey square (DeVries and Taylor, "cutout", 2017)
 
 
 class _AugmentedBatches(Batches):
@@ -44,3 +46,15 @@ def mirror_and_shift(key: Array, images: Array) -> Array:
     rows, columns = shifted(height, down), shifted(width, across)
     columns = jnp.where(mirrored % 2 == 1, width - 1 - columns, columns)
     return images[jnp.arange(count)[:, None, None], rows[:, :, None], columns[:, None, :]]
+
+
+def vary_photos(key: Array, images: Array) -> Array:
+    """`mirror_and_shift`, then other lighting and a grey square somewhere. Pixels are taken to lie in [0, 1]."""
+    move_key, key = bits.split(key)
+    x = mirror_and_shift(move_key, images).reshape(*images.shape[:3], -1)
+    saturation, contrast, brightness, down, across = jax.random.uniform(key, (5, len(x), 1, 1, 1), x.dtype, -1, 1)
+    x += _SATURATION * saturation * (x - x.mean(3, keepdims=True))
+    x += _CONTRAST * contrast * (x - 0.5) + _BRIGHTNESS * brightness
+    rows, columns = (jnp.linspace(-1, 1, side, dtype=x.dtype) for side in x.shape[1:3])
+    covered = (abs(rows[:, None, None] - down) < _COVERED) & (abs(columns[:, None] - across) < _COVERED)
+    return jnp.where(covered, 0.5, x).reshape(images.shape)

@@ -29,7 +29,7 @@ class DistPU(PriorMethod, RiskMethod):
     learning_rate: Rate = 3e-4
     weight_decay: ArrayLike = 1e-3
     entropy_weight: ArrayLike = 4e-3
-    mixup_weight: ArrayLike = 5.0
+    mixup_weight: ArrayLike = 1.0
     mixed_entropy_weight: ArrayLike = 0.04
     concentration: ArrayLike = 6.0
     warmup_epochs: ArrayLike = 5

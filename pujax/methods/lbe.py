@@ -29,9 +29,9 @@ class LBE(Method):
         propensity_weight_decay: on η's weights but not its biases, so that it draws η towards a constant.
     """
 
-    weight_decay: ArrayLike = 1e-4
+    weight_decay: ArrayLike = 1e-3
     propensity: nn.Module | None = static(None)
-    propensity_weight_decay: ArrayLike = 0.1
+    propensity_weight_decay: ArrayLike = 10.0
 
     def loss(self, h: Array, eta: Array, labeled_fraction: Array) -> Array:
         """Minus the expected log-likelihood of a row, from both nets' logits on m rows of P and then m of U."""

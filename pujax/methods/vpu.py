@@ -28,7 +28,7 @@ class VPU(RiskMethod):
 
     optimizer: Optimizer = static(partial(adam, b1=0.5, b2=0.99))
     learning_rate: Rate = 3e-4
-    lam: ArrayLike = 0.03
+    lam: ArrayLike = 0.3
     concentration: ArrayLike = 0.3
 
     def loss(self, pos: Array, unl: Array, labeled_share: ArrayLike) -> Array:

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 import pujax
 from pujax.classify.defaults import default_recipe
 from pujax.features import PatchEncoder, PhotoEncoder, PixelEncoder, Source
-from pujax.methods import mirror_and_shift
+from pujax.methods import mirror_and_shift, vary_photos
 from pujax.nets import PhotoNet
 
 from conftest import hide_labels
@@ -29,7 +29,7 @@ def test_photographs_of_any_layout_get_the_convolutional_net_and_other_arrays_do
     images = scenes(40)[0]
     for photos in images, images[..., 0], images.transpose(0, 3, 1, 2) / 255:
         method = first_learner(photos).method
-        assert (method.net, method.augment) == (PhotoNet(), mirror_and_shift)
+        assert (method.net, method.augment) == (PhotoNet(), vary_photos)
     drawings = np.where(images[..., 0] > 150, images[..., 0], 0)
     for others in drawings, np.random.default_rng(0).permuted(images, axis=2), images[:, :12], images.reshape(40, -1):
         assert first_learner(others).encoder is not PhotoEncoder
@@ -60,7 +60,10 @@ def test_patch_features_ignore_mirroring_and_brightness_and_show_a_texture_where
 
 
 @pytest.mark.slow
-def test_the_default_finds_a_patch_wherever_it_is_and_can_be_saved(tmp_path):
-    model, (x, y) = pujax.fit(*hide_labels(*scenes(800)), steps=120, batch_size=16, folds=2), scenes(300, seed=1)
+@pytest.mark.parametrize("learner", [0, 1])
+def test_each_learner_for_photographs_finds_a_texture_anywhere_and_can_be_saved(learner, tmp_path):
+    pu, (x, y) = hide_labels(*scenes(600)), scenes(200, seed=1)
+    recipe = default_recipe(Source(*pu), 16)
+    model = pujax.fit(*pu, recipe=recipe.replace(learners=(recipe.learners[learner],)), steps=120, folds=2, prior=0.5)
     pujax.save(tmp_path / "model", model)
     assert np.mean(pujax.predict(pujax.load(tmp_path / "model"), x) == y) > 0.95

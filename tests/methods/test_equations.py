@@ -63,7 +63,7 @@ def test_vpu_cuts_at_half_of_its_largest_probability():
 
 @pytest.mark.parametrize("warm", [0, 1])
 def test_a_dist_pu_step_aligns_the_labels_and_mixes_once_warm(warm, data):
-    method = DistPU(prior=0.3, entropy_weight=0.2, mixed_entropy_weight=0.4, warmup_epochs=1, **PLAIN)
+    method = DistPU(prior=0.3, entropy_weight=0.2, mixup_weight=5.0, mixed_entropy_weight=0.4, warmup_epochs=1, **PLAIN)
     before, after, pos, unl, key = one_step(method, data, epochs=warm)
     start, share, part = weights(before["classifier"]), float(data.labeled_share), np.float64(beta_weights(key, 6.0, M))
     partners, labels = np.r_[pos[-1:], unl[:-1]], np.r_[1, chance(start, unl)]

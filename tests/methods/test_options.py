@@ -9,7 +9,7 @@ import scipy.sparse
 
 import pujax
 from pujax import methods, training
-from pujax.methods import Naive, mirror_and_shift
+from pujax.methods import Naive, mirror_and_shift, vary_photos
 from pujax.nets import MLP
 
 from conftest import assert_trees_close
@@ -71,3 +71,11 @@ def test_images_are_mirrored_and_shifted_in_every_way_and_no_other():
         side[i : i + 16, j : j + 8].tobytes() for side in (padded, padded[:, ::-1]) for i, j in np.ndindex(5, 3)
     }
     assert {one.tobytes() for one in np.asarray(mirror_and_shift(KEY, jnp.tile(image, (600, 1, 1))))} == expected
+
+
+def test_photographs_are_relit_within_limits_and_partly_covered():
+    varied = np.asarray(jax.jit(vary_photos)(KEY, jnp.ones((500, 40, 40))))
+    covered = varied == 0.5
+    assert covered.mean() == pytest.approx(0.36**2, abs=0.01)  # 0.4 of a side, less what falls outside
+    assert 0.7 <= varied[~covered].min() < 0.8
+    assert 1.2 < varied.max() <= 1.3
