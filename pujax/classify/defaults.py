@@ -46,7 +46,7 @@ _ENOUGH_TO_BORROW = 8000  # rows of U; among fewer, the nearest are often of the
 # Adam gives a rare word as long a step as a common one, and so learns each labelled text by heart.
 _MOMENTUM = partial(optax.sgd, momentum=0.9)
 _SMALL_NET = MLP((64,), dropout=0.3, input_dropout=0.3)  # for features that already hold what matters
-_MOST_PHOTO_STEPS = 6000  # a convolutional net goes on gaining a little for hours; this takes two cores minutes
+_MOST_PHOTO_STEPS = 4000  # a convolutional net goes on gaining a little for hours; this takes two cores minutes
 
 
 # Weight decay stands for a prior belief, so it fades as 1/|P|, from a cap that still lets a handful of rows be learned.
