@@ -54,10 +54,7 @@ def offered(wanted: Iterable[type[Encoder]], source: Source) -> list[Encoder]:
         raise ValueError("augment changes the rows at each step, but pretrained encodes them once: give only one")
     fitted = _fitted(wanted, source)
     if (first := next(fitted, None)) is None:
-        raise ValueError(
-            f"no column can be learned from: each of {list(source.positive)} is an identifier or empty"
-            + "; paths of images need pretrained=" * ("image" in source.once(readable_columns).values())
-        )
+        raise ValueError(f"no column can be learned from: each of {list(source.positive)} is an identifier or empty")
     return [first, *fitted] if source.net is source.augment is None else [first]
 
 
@@ -69,8 +66,9 @@ def _fitted(wanted: Iterable[type[Encoder]], source: Source) -> Iterator[Encoder
     columns = source.once(readable_columns)
     if source.pretrained is not None:
         yield source.once(PretrainedEncoder.fit)
-    elif "text" in columns.values():
-        mention_option()
+    else:
+        for kind in columns.values():
+            mention_option(kind)
     # P and U are often kept in different folders, so the letters of a path would give the label away.
     paths = {name for name, kind in columns.items() if kind == "image"}
     for one in wanted:

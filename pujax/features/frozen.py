@@ -83,7 +83,7 @@ class Frozen:
             kind: getattr(model, part, model) for kind, part in (("text", "text_model"), ("image", "vision_model"))
         }
         self._readers: dict[str, Any] = {}
-        if (folder / "preprocessor_config.json").exists():
+        if any(folder.glob("*processor_config.json")):
             self._readers["image"] = transformers.AutoImageProcessor.from_pretrained(folder, **safely)
         if self._towers["text"].main_input_name == "input_ids":
             tokenizer = transformers.AutoTokenizer.from_pretrained(folder, padding_side="right", **safely)

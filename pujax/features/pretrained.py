@@ -19,6 +19,10 @@ from pujax.features.photos import as_images
 from pujax.features.text import strings
 
 _IMAGE_PATH = r"(?i).*\.(?:jpe?g|png|webp|bmp|gif|tiff?)\s*"
+_ADVICE = {
+    "text": 'a pretrained encoder is often far more accurate on text: try pretrained="intfloat/e5-small-v2"',
+    "image": 'the images that these paths name are not read without an encoder: try pretrained="facebook/dinov2-small"',
+}
 _MOSTLY = 0.9  # of a column's filled cells, so that a stray one is reported and does not hide the column
 _JUDGED_CELLS = 1000  # enough to tell paths from texts
 
@@ -101,11 +105,8 @@ def readable_columns(source: Source) -> dict[str, str]:
 
 
 @functools.cache  # so that it is said once in a process
-def mention_option() -> None:
-    logging.getLogger("pujax").warning(
-        'pujax: a pretrained encoder is often far more accurate on text: try pretrained="intfloat/e5-small-v2", '
-        "or --pretrained on the command line."
-    )
+def mention_option(kind: str) -> None:
+    logging.getLogger("pujax").warning(f"pujax: {_ADVICE[kind]}, or --pretrained on the command line.")
 
 
 def _fitted(source: Source) -> tuple[PretrainedEncoder, np.ndarray, np.ndarray]:
