@@ -13,9 +13,9 @@ import jax
 import numpy as np
 
 from pujax.methods import Method
-from pujax.storage import features, hawkes, models, rates
+from pujax.storage import features, hawkes, many, models, rates
 
-ENTRIES = (*models.ENTRIES, *features.ENTRIES, *rates.ENTRIES, *hawkes.ENTRIES)
+ENTRIES = (*models.ENTRIES, *features.ENTRIES, *rates.ENTRIES, *hawkes.ENTRIES, *many.ENTRIES)
 _BY_TAG = {entry.tag: entry for entry in ENTRIES}
 _TAGS = {f"pujax.{entry.home}": entry.tag for entry in ENTRIES}
 

@@ -1,0 +1,89 @@
+"""From what the shared learners learned to one set's model, calibrated and counted as `fit` would."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+
+from pujax.classify.assembly import assemble
+from pujax.classify.grouping import Grouping
+from pujax.classify.learners import Learned, Training
+from pujax.classify.many.pool import FOLDS, Pool
+from pujax.classify.many.shared import Shared
+from pujax.classify.model import Model
+from pujax.classify.problem import Problem
+from pujax.classify.recipe import Recipe
+from pujax.classify.records import records
+from pujax.data import Sampling, Split
+from pujax.data.folds import Folds
+from pujax.features import Encoder, Source, take
+from pujax.stopping import Stopping
+
+_NO_POPULATION = (
+    "The background is the other sets' rows, which are no sample of a population, so nothing can be counted, "
+    "and the probabilities are only a relative score."
+)
+
+
+def model_of(number: int, parts: list[tuple[Encoder, Shared]], pool: Pool, sampling: Sampling) -> Model:
+    """The set's unlabelled rows are those of U, and then the rest of the background that it does not list."""
+    members = pool.members[number]
+    others = np.r_[: pool.n_unlabeled, np.setdiff1d(np.arange(pool.n_unlabeled, pool.n_background), members, True)]
+    rows, first = np.r_[members, others], len(members)
+    source = Source(take(pool.rows, members), take(pool.rows, others))
+    known = records(source.positive, source.unlabeled, None, None, None, None, None)
+    problem = Problem.of(source, known, _grouping(pool, members, others), sampling)
+    sides = (Folds.of_parts(side, pool.folds[rows[side]], FOLDS) for side in np.split(np.arange(len(rows)), [first]))
+    split = Split(*sides, FOLDS, problem.observed.labeled_share)  # type: ignore[call-arg,arg-type]
+    order = rows[split.held_out_by_seed(0)]
+    learned = [
+        (encoder, Learned(shared.scorers[number], [shared.held_out[number, order]], Training.in_one_go(shared.name, 1)))
+        for encoder, shared in parts
+    ]
+    learners: Any = tuple(parts)  # `assemble` reads only the recipe's calibration, and `fit` could not run these
+    model = dataclasses.replace(assemble(Recipe(learners, Stopping()), learned, problem, split, None), recipe=None)
+    if not pool.n_unlabeled:
+        return _uncounted(model)
+    return model if len(others) == pool.n_unlabeled else _narrowed(model, problem, pool.n_unlabeled)
+
+
+def _grouping(pool: Pool, members: np.ndarray, others: np.ndarray) -> Grouping:
+    twins, in_u = np.full(len(others), -1), members < pool.n_unlabeled
+    twins[members[in_u]] = np.flatnonzero(in_u)
+    if not in_u.any() and len(np.unique(pool.groups[members])) == len(members):
+        return Grouping()
+    groups = np.unique(pool.groups[np.r_[members, others]], return_inverse=True)[1]
+    return Grouping(groups, twins=twins if in_u.any() else None)
+
+
+def _narrowed(model: Model, problem: Problem, count: int) -> Model:
+    """The other sets' rows stay in the population, but only the first `count`, those of U, are ranked and counted."""
+    held, found = model.held_out, model.prevalence
+    twins = ~problem.observed.pooled[problem.in_unlabeled]
+    chances = np.where(twins, 0, np.float64(held.hidden))
+    part, sure = chances[:count].sum() / (chances.sum() or 1), twins.sum()
+    counts = np.array([found.hidden, found.hidden_if_biased, *found.hidden_interval])
+    hidden, if_biased, low, high = np.minimum(sure + part * (counts - sure), count).tolist()
+    high = count if found.hidden_interval[1] >= len(chances) else high
+    held = dataclasses.replace(
+        held,
+        unlabeled=held.unlabeled[:count],
+        hidden=held.hidden[:count],
+        negative=held.unlabeled[count:],
+        population=problem.observed.population.astype(np.float32),
+        groups=None if held.groups is None else held.groups[:count],
+    )
+    found = dataclasses.replace(found, hidden=hidden, hidden_if_biased=if_biased, hidden_interval=(low, high))
+    return dataclasses.replace(model, held_out=held, prevalence=found)
+
+
+def _uncounted(model: Model) -> Model:
+    found = dataclasses.replace(
+        model.prevalence,
+        hidden=math.nan,
+        hidden_if_biased=math.nan,
+        hidden_interval=(0.0, float(len(model.held_out.unlabeled))),
+        notes=(_NO_POPULATION, *model.prevalence.notes),
+    )
+    return dataclasses.replace(model, prevalence=found)
