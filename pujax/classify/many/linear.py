@@ -29,7 +29,7 @@ def fit_linear(rows: Any, pool: Pool, random: np.random.Generator) -> Shared:
 def _fit_fold(rows: Any, pool: Pool, fold: int) -> np.ndarray:
     """Shaped (columns, sets)."""
     background, members = rows[pool.training_background(fold)], pool.training_members(fold)
-    count, centre = background.shape[0], np.float32(background.mean(0))
+    count, centre = background.shape[0], background.mean(0).astype(np.float32)
     ridge = _RIDGE * np.sum(background.data**2) / count**2
 
     def times_covariance(w: np.ndarray) -> np.ndarray:

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from pujax.classify.assembly import assemble
+from pujax.classify.blending import blend_weights
 from pujax.classify.grouping import Grouping
+from pujax.classify.labeling import Observed
 from pujax.classify.learners import Learned, Training
 from pujax.classify.many.pool import FOLDS, Pool
 from pujax.classify.many.shared import Shared
-from pujax.classify.model import Model
+from pujax.classify.model import Member, Model
 from pujax.classify.problem import Problem
 from pujax.classify.recipe import Recipe
 from pujax.classify.records import records
@@ -24,9 +26,23 @@ _NO_POPULATION = (
     "The background is the other sets' rows, which are no sample of a population, so nothing can be counted, "
     "and the probabilities are only a relative score."
 )
+_BLENDED_ROWS, _OTHERS_FOR_A_MEMBER = 2000, 4  # of all the sets together: enough to weigh two or three learners
+
+Parts = list[tuple[Encoder, Shared]]
 
 
-def model_of(number: int, parts: list[tuple[Encoder, Shared]], pool: Pool, sampling: Sampling) -> Model:
+def common_blend(parts: Parts, pool: Pool, random: np.random.Generator) -> np.ndarray:
+    """The learners' weights, which are the same for every set: most sets are too small to choose their own."""
+    most = max(_BLENDED_ROWS // len(pool.members), 1)
+    members = [random.permutation(rows)[:most] for rows in pool.members]
+    sets = np.repeat(np.arange(len(members)), [len(rows) for rows in members])
+    others = random.integers(pool.n_background, size=_OTHERS_FOR_A_MEMBER * len(sets))
+    pairs = np.tile(sets, 1 + _OTHERS_FOR_A_MEMBER), np.concatenate([*members, others])
+    scores = np.array([shared.held_out[pairs] for _, shared in parts])
+    return blend_weights(scores, Observed.plain(len(sets), len(others)))
+
+
+def model_of(number: int, parts: Parts, blend: np.ndarray, pool: Pool, sampling: Sampling) -> Model:
     """The set's unlabelled rows are those of U, and then the rest of the background that it does not list."""
     members = pool.members[number]
     others = np.r_[: pool.n_unlabeled, np.setdiff1d(np.arange(pool.n_unlabeled, pool.n_background), members, True)]
@@ -37,15 +53,28 @@ def model_of(number: int, parts: list[tuple[Encoder, Shared]], pool: Pool, sampl
     sides = (Folds.of_parts(side, pool.folds[rows[side]], FOLDS) for side in np.split(np.arange(len(rows)), [first]))
     split = Split(*sides, FOLDS, problem.observed.labeled_share)  # type: ignore[call-arg,arg-type]
     order = rows[split.held_out_by_seed(0)]
-    learned = [
-        (encoder, Learned(shared.scorers[number], [shared.held_out[number, order]], Training.in_one_go(shared.name, 1)))
-        for encoder, shared in parts
-    ]
-    learners: Any = tuple(parts)  # `assemble` reads only the recipe's calibration, and `fit` could not run these
-    model = dataclasses.replace(assemble(Recipe(learners, Stopping()), learned, problem, split, None), recipe=None)
+    scores = blend @ np.array([shared.held_out[number, order] for _, shared in parts])
+    model = _calibrated(number, parts, blend, scores, problem, split)
     if not pool.n_unlabeled:
         return _uncounted(model)
     return model if len(others) == pool.n_unlabeled else _narrowed(model, problem, pool.n_unlabeled)
+
+
+def _calibrated(
+    number: int, parts: Parts, blend: np.ndarray, scores: np.ndarray, problem: Problem, split: Split
+) -> Model:
+    """The blend is assembled as one learner, and then written out as its members."""
+    encoder, first = parts[0]
+    learned = Learned(first.scorers[number], [scores], Training.in_one_go(first.name, 1))
+    learners: Any = tuple(parts)  # `assemble` reads only the recipe's calibration, and `fit` could not run these
+    model = assemble(Recipe(learners, Stopping()), [(encoder, learned)], problem, split, None)
+    slope, seeds = model.members[0].weight, model.members[0].seeds
+    members = tuple(
+        Member(encoder, shared.scorers[number], slope * weight, seeds, Training.in_one_go(shared.name, 1))
+        for (encoder, shared), weight in zip(parts, blend.tolist(), strict=True)
+        if weight
+    )
+    return dataclasses.replace(model, members=members, recipe=None)
 
 
 def _grouping(pool: Pool, members: np.ndarray, others: np.ndarray) -> Grouping:
@@ -79,8 +108,11 @@ def _narrowed(model: Model, problem: Problem, count: int) -> Model:
 
 
 def _uncounted(model: Model) -> Model:
+    """The level of the probabilities is unknown. If ½ would miss most of the set, the doubt moves `predict`'s cut."""
+    overlapping = ("overlapping",) * bool(np.median(model.held_out.positive) < 0)
     found = dataclasses.replace(
         model.prevalence,
+        doubts=tuple(dict.fromkeys((*model.prevalence.doubts, *overlapping))),
         hidden=math.nan,
         hidden_if_biased=math.nan,
         hidden_interval=(0.0, float(len(model.held_out.unlabeled))),

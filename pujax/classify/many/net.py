@@ -85,7 +85,7 @@ def fit_net(rows: np.ndarray, pool: Pool, random: np.random.Generator) -> Shared
     trunk = fitted.first[:, :width], fitted.first_bias, fitted.second, fitted.second_bias
     output, bias = fitted.output[:, : _UNITS + width, : len(sizes)], fitted.output_bias[:, : len(sizes)]
     folds = [_Weights(*own) for own in zip(*trunk, output, bias, strict=True)]
-    scorers: Any = [SharedNetScorer(*trunk, output[..., s].copy(), bias[:, s]) for s in range(len(sizes))]  # type: ignore[call-arg]
+    scorers: Any = [SharedNetScorer(*trunk, output[..., s].copy(), bias[:, s]) for s in range(len(sizes))]
     return Shared("SharedNet", scorers, held_out_scores(lambda fold, x: folds[fold](x), rows, pool))
 
 
