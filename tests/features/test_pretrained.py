@@ -108,7 +108,7 @@ def test_arrays_of_any_layout_and_files_give_the_same_embeddings(viewer, tmp_pat
 
     table = pd.DataFrame({"text": paths})
     recipe = default_recipe(Source(table, table, pretrained=str(viewer)), None)
-    assert [learner.encoder for learner in recipe.learners] == [PretrainedEncoder]  # the letters of a path say nothing
+    assert {learner.encoder for learner in recipe.learners} == {PretrainedEncoder}  # the letters of a path say nothing
     with pytest.raises(ValueError, match=r"1 images that do not exist, first 'absent\.png'"):
         encoded([*paths, "absent.png"], viewer)
     (tmp_path / "0.png").write_text("not a picture")
