@@ -52,7 +52,10 @@ def assemble(
 
     members = _members(parts, blend, coefficients[:, 1], seeds, diverged)
     if problem.bias is not None:
-        scorer, training = LinearScorer(np.float32(coefficients[:, 2:])), Training.in_one_go("Bias", len(diverged))
+        scorer, training = (
+            LinearScorer(coefficients[:, 2:].astype(np.float32)),
+            Training.in_one_go("Bias", len(diverged)),
+        )
         members.append(Member(problem.bias, scorer, np.ones(len(seeds), np.float32), np.arange(len(seeds)), training))
     held_out = HeldOut.of(log_odds, hidden, stands_for, problem)
     prevalence = prevalence_of(findings, held_out, problem, prior)

@@ -43,4 +43,4 @@ def _singled_out(cells: pd.Series, kind: str, labeled: np.ndarray, stands_for: n
     picks.append((known[pure].sum(keepdims=True), rows[pure].sum(keepdims=True)))
     if ordered:
         picks += [(known[1:][::way].cumsum(), rows[1:][::way].cumsum()) for way in (1, -1)]
-    return max(np.max(found, where=found >= _NEARLY_ONLY_P * among, initial=0) for found, among in picks)
+    return max(float(np.max(found, where=found >= _NEARLY_ONLY_P * among, initial=0)) for found, among in picks)

@@ -37,6 +37,7 @@ def fit(source: Source, question: Question, **options: Any) -> Fitted:
     start = time.perf_counter()
     table = training_table(source, question)
     x, sets = table.features, (table.labeled, table.unlabeled, table.negative)[: 3 if table.negative.any() else 2]
+    options |= {option: [column[rows] for rows in sets] for option, column in table.by_row.items()}
     with training_bar("Fitting") as show:
         model = pujax.fit(
             x[table.labeled],
@@ -50,7 +51,6 @@ def fit(source: Source, question: Question, **options: Any) -> Fitted:
             max_seconds=question.max_seconds,
             key=question.key,
             progress=show,
-            **{option: [column[rows] for rows in sets] for option, column in table.by_row.items()},
             **options,
         )
     return Fitted(model, table, _summary(model, table, time.perf_counter() - start))

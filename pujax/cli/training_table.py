@@ -51,17 +51,17 @@ def training_table(source: Source, question: Question) -> TrainingTable:
     labeled, negative = cells.labels(table[label], question.positive, question.negative)
     withheld = {name: why for name, why in file.not_features.items() if name not in (label, *category, *text)}
     withheld |= dict.fromkeys(ignore, IGNORED) | dict.fromkeys(answers, "--checked")
-    withheld |= {name: f"--{option}" for option, name in by_row.items()}
+    withheld |= {column: f"--{option}" for option, column in by_row.items()}
 
     keyed = table.drop(columns=[label, *answers])
-    found = [cells.outcomes(table[name]).dropna() for name in answers]
-    checked = _merged([*found, *(sheets.outcomes(path, keyed) for path in question.sheets)], table.index)
+    in_columns = [cells.outcomes(table[name]).dropna() for name in answers]
+    checked = _merged([*in_columns, *(sheets.outcomes(path, keyed) for path in question.sheets)], table.index)
     if (against := (labeled & (checked == 0)) | (negative & (checked == 1))).any():
         raise ValueError(f"row {table.index[against][0] + 1} was checked, and its answer contradicts its label")
     # A row that was checked and then marked in the table was still found by checking. A column of answers, though,
-    # may well have 1 for every known positive, and then says nothing of how they were found.
-    is_found = ~np.isnan(checked)
-    labeled, negative = (own if is_found[own].all() else own & ~is_found for own in (labeled, negative))
+    # may simply repeat every label, and then says nothing of how those rows were found.
+    is_found, in_a_column = ~np.isnan(checked), ~np.isnan(_merged(in_columns, table.index))
+    labeled, negative = (own if in_a_column[own].all() else own & ~is_found for own in (labeled, negative))
     numbers = [by_row["weights"]] if "weights" in by_row else []
     columns = {option: cells.typed(table[[name]], {name} & set(numbers), ())[name] for option, name in by_row.items()}
 

@@ -118,7 +118,7 @@ class Split(NamedTuple):
         parts = np.concatenate([np.repeat(np.arange(n_parts), folds.sizes) for folds in both])
 
         def listed(weights: np.ndarray) -> Folds:
-            count = min(capacity, _PLACES_FOR_A_ROW * np.count_nonzero(weights))
+            count = min(capacity, _PLACES_FOR_A_ROW * int(np.count_nonzero(weights)))
             picks = np.searchsorted(weights.cumsum(), (np.arange(count) + 0.5) * weights.sum() / count)
             return Folds.of_parts(rows[picks], parts[picks], n_parts)
 

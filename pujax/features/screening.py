@@ -35,7 +35,9 @@ class ScreenedEncoder(Encoder):
     @classmethod
     def fit(cls, source: Source) -> Self | None:
         is_table = isinstance(source.positive, pd.DataFrame)
-        inner = (source.once(TableEncoder.fit) or source.once(NarrowTableEncoder.fit)) if is_table else None
+        inner: Encoder | None = (
+            (source.once(TableEncoder.fit) or source.once(NarrowTableEncoder.fit)) if is_table else None
+        )
         if not is_table and isinstance(source.positive, np.ndarray) and source.positive.ndim == 2:
             inner = source.once(ColumnEncoder.fit)
         if inner is None or (sets := encoded(source, type(inner)))[0].shape[1] <= _FEWEST_LEFT_OUT:

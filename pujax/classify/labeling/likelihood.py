@@ -56,14 +56,15 @@ class Histogram(NamedTuple):
         bins = np.minimum(place * _BINS, _BINS - 1).astype(int)
         worth = np.ones(len(bins)) if held_out.worth is None else held_out.worth
         labeled, rows = np.bincount(bins[:first], worth[:first], _BINS), np.bincount(bins, worth, _BINS)
-        found = cleared = np.zeros(_BINS)
+        found: np.ndarray = np.zeros(_BINS)
+        cleared = found
         if held_out.outcome is not None:
             found, cleared = (np.bincount(bins[first:], worth[first:] * (held_out.outcome == y), _BINS) for y in (1, 0))
         spread = np.sqrt((place[:first].var() + place[first:].var()) / 2) + _LEAST_SPREAD
         used = rows > 0
         z = np.bincount(bins, place * worth, _BINS)[used] / rows[used] / spread
-        counts = (np.float32(each[used]) for each in (labeled, rows, found, cleared))
-        return cls(z.astype(np.float32), *counts, lowest, spread * span)  # type: ignore[call-arg]
+        labeled, rows, found, cleared = (each[used].astype(np.float32) for each in (labeled, rows, found, cleared))
+        return cls(z.astype(np.float32), labeled, rows, found, cleared, lowest, spread * span)
 
     @property
     def labeled_rate(self) -> float:

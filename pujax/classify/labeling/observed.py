@@ -34,7 +34,7 @@ class Observed(NamedTuple):
         return cls(labeled, np.ones(count, bool), np.full(count, np.nan), ones, ones, ones * (single | ~labeled))
 
     def at(self, rows: Any) -> Self:
-        return self._make(None if field is None else field[rows] for field in self)
+        return self._replace(**{name: own[rows] for name, own in self._asdict().items() if own is not None})
 
     @property
     def unlabeled(self) -> np.ndarray:

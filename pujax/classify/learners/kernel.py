@@ -34,7 +34,7 @@ class _Fold(NamedTuple):
     coefficients: np.ndarray
     intercept: np.ndarray
 
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
+    def score(self, rows: np.ndarray) -> np.ndarray:
         return _waves(rows, self.frequencies, self.phases) @ self.coefficients + self.intercept
 
 
@@ -55,7 +55,7 @@ class KernelLearner(struct.PyTreeNode):
             held = split.held_out(run)
             numbers = rows.sample(held, (positives, max(_FEWEST_OTHERS, 2 * positives)), randoms[run])
             fold = self._fit(rows.at(numbers), rows.targets[numbers], rows.balanced_weights(numbers), randoms[run])
-            return fold, by_blocks(fold, rows.at(held))
+            return fold, by_blocks(fold.score, rows.at(held))
 
         folds, held_out = zip(*in_threads(fit_run, range(len(randoms)), split.n_rows), strict=True)
         stacked = (np.reshape(part, (task.seeds, split.folds, *part[0].shape)) for part in zip(*folds, strict=True))
@@ -114,4 +114,4 @@ class KernelScorer:
     def __call__(self, rows: Any, scaling: Scaling | None) -> np.ndarray:
         seeds = zip(self.frequencies, self.phases, self.coefficients, self.intercept, strict=True)
         folds = [[_Fold(*parts) for parts in zip(*seed, strict=True)] for seed in seeds]
-        return by_blocks(lambda block: np.mean([[fold(block) for fold in own] for own in folds], 1), rows)
+        return by_blocks(lambda block: np.mean([[fold.score(block) for fold in own] for own in folds], 1), rows)

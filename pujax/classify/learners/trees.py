@@ -81,7 +81,8 @@ def _grow(
     boosters: dict[int, Any], rows: HostRows, task: Task
 ) -> tuple[tuple[str, ...], Track, list[dict[str, float]]]:
     """Each fold's trees as text, why they stopped, and a line of history for each review."""
-    split, track, kept, lines = task.split, Track(), 0, []
+    split, track, kept = task.split, Track(), 0
+    lines: list[dict[str, float]] = []
     reviewed = {run: np.concatenate([side.held_out(run)[:MOST_REVIEWED] for side in split[:2]]) for run in boosters}
     labeled = split.is_labeled(np.concatenate(list(reviewed.values())))
     held = {run: rows.at(numbers) for run, numbers in reviewed.items()}
