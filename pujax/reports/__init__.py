@@ -23,6 +23,7 @@ def report(
     forecast: tuple[Any, Any] | None = None,
     groups: Any = None,
     versus: Any = None,
+    key: Any = 0,
 ) -> None:
     """Write a report on a classifier, an intensity or a Hawkes process. Without matplotlib it has no pictures.
 
@@ -37,6 +38,7 @@ def report(
             Hawkes process.
         groups: the realisation that each event of an intensity came from, for its test.
         versus: the level that others are compared with. Left out, it is the first.
+        key: the seed of the forecast.
     """
     from pujax.intensity import Hawkes, Intensities, Intensity
 
@@ -45,7 +47,7 @@ def report(
         if isinstance(result, Hawkes | Intensity | Intensities):
             from pujax.reports import events
 
-            heading, sections = events.contents(result, rows, forecast, groups, versus)
+            heading, sections = events.contents(result, rows, forecast, groups, versus, key)
         else:
             from pujax.reports import classifiers  # needs JAX, which a report on events should not wait for
 

@@ -96,12 +96,13 @@ def _finds(model: Model) -> Html:
     else:
         columns["Expect to find"] = shown.expected.map("{:,.0f}".format)
         if model.prevalence.basis != "given":
-            columns["Over the count's interval"] = spans
-        columns["As many at random would find"] = shown.at_random.map("{:,.0f}".format)
+            columns["Range"] = spans
+        columns["If chosen at random"] = shown.at_random.map("{:,.0f}".format)
     return section(
         "What checking would find",
         table(list(columns), zip(*columns.values(), strict=True), range(len(columns))),
-        note("These share the count's assumption, and luck widens them. Checked rows are left out."),
+        note("These rest on the count's assumption. A range is for the ends of the count's interval, and luck "
+            "widens it. Rows whose truth is already known are left out."),
         pictures((partial(finds, model), "The positives to expect, against the number of rows checked.")),
     )
 

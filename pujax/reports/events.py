@@ -21,6 +21,7 @@ _USUAL_FORECAST = 0.1  # of the window
 _SMALL_P = 0.01
 _TABLED_POINTS = 9  # at which a rate on a line is also given in figures
 _MOST_LINKS, _MOST_PICTURES = 20, 12
+_ABOUT_LINKS = "For an average event in the window. The share above also counts what events before the window set off."
 _HAWKES_CAPTIONS = {
     "rates": "All events, and those that were spontaneous. The difference was set off by earlier events.",
     "kernels": "What one event adds to the rate, by the time since it happened.",
@@ -30,19 +31,19 @@ _HAWKES_CAPTIONS = {
 
 
 def contents(
-    result: Hawkes | Intensity | Intensities, events: Any, stretch: Any, groups: Any, versus: Any
+    result: Hawkes | Intensity | Intensities, events: Any, stretch: Any, groups: Any, versus: Any, key: Any
 ) -> tuple[str, list[Html]]:
     """The title and the sections."""
     names = names_of(events)
     if isinstance(result, Hawkes):
         check = _check(result.check()) if result.events > 1 else Html()
-        forecast = _forecast({"All": result}, stretch, result.window, True)
+        forecast = _forecast({"All": result}, stretch, result.window, True, key)
         return "Events that set each other off", [*_process(result, names), forecast, check]
     if isinstance(result, Intensities):
         window = result.finest.window
-        forecast = _forecast(dict(result), stretch, window, any(window.origins))
+        forecast = _forecast(dict(result), stretch, window, any(window.origins), key)
         return "The rate of events, by level", [*_levels(result, names, versus), forecast]
-    forecast = _forecast({"All": result}, stretch, result.window, any(result.window.origins))
+    forecast = _forecast({"All": result}, stretch, result.window, any(result.window.origins), key)
     return "The rate of events", [*_rate(result, events, names), forecast, _rate_check(result, events, groups)]
 
 
@@ -70,11 +71,8 @@ def _rate(rate: Intensity, events: Any, names: list[Any]) -> list[Html]:
 
 
 def _rate_doubts(rate: Intensity) -> list[str]:
-    cause = ": the events cluster, or the rate has bursts" * rate.clustered
-    spread = (
-        f"Counts vary {rate.dispersion:,.1f} times as much as independent events' would{cause}. The band allows for it."
-    )
-    return [*rate.notes, *[spread] * int(rate.dispersion > NOTABLE)]
+    spread = f"Counts vary {rate.dispersion:,.1f} times as much as independent events' would. The band allows for it"
+    return [*rate.notes, *[spread] * int(rate.dispersion > NOTABLE and not rate.clustered)]  # clusters have a note
 
 
 def _rate_table(rate: Intensity, names: list[Any]) -> Html:
@@ -99,7 +97,7 @@ def _effects(rate: Intensity) -> Html:
     about = "Each is for one unit more, or for a level against the commonest, with the other terms held fixed."
     return joined(
         [
-            table(["Covariate", "Log rate changes by", "95% interval", "Rate changes by"], lines, [1, 2, 3])
+            table(["Covariate", "On the log rate", "95% interval", "On the rate"], lines, [1, 2, 3])
             if lines
             else "",
             note(about) if lines else "",
@@ -168,21 +166,22 @@ def _process(process: Hawkes, names: list[Any]) -> list[Html]:
         section(
             "What sets off what",
             links if lines else tag("p", "No excitation was found."),
+            note(_ABOUT_LINKS) if lines else "",
             note(f"There are {weaker:,} weaker links.") if weaker else "",
             pictures(*((panel, caption) for panel, caption in captions.items() if caption)),
         ),
     ]
 
 
-def _forecast(results: dict[Any, Any], stretch: Any, window: Window, is_time: bool) -> Html:
+def _forecast(results: dict[Any, Any], stretch: Any, window: Window, is_time: bool, key: Any) -> Html:
     """An error in a stretch that the user chose is theirs to see. The usual stretch may just not suit the fit."""
     chosen, axis = stretch is not None, window.time_axis
     if not chosen and not is_time:
         return Html()
     if not chosen:
-        stretch = tuple(window.margin(axis).from_unit(np.array([[1, 1 + _USUAL_FORECAST]])))
+        stretch = _usual_stretch(window.margin(axis))
     try:
-        forecasts = {name: result.forecast(stretch) for name, result in results.items()}
+        forecasts = {name: result.forecast(stretch, key=key) for name, result in results.items()}
     except ValueError as error:
         if chosen:
             raise
@@ -204,13 +203,24 @@ def _forecast(results: dict[Any, Any], stretch: Any, window: Window, is_time: bo
     return section("Forecast", sentence)
 
 
+def _usual_stretch(line: Window) -> tuple[Any, Any]:
+    """What follows the window, for a round length of time."""
+    length = _USUAL_FORECAST * line.span[0]
+    if line.origins[0]:
+        count = handy_unit(length, line.time_unit)[1]
+        length = round(length * count) / count
+    start, end = line.from_unit(np.array([[1, 1 + length / line.span[0]]]))
+    return start, end
+
+
 def _rate_check(rate: Intensity, events: Any, groups: Any) -> Html:
     if events is None:
         return section("Does it fit?", note("To test the rate against its events, make the report with them."))
-    return _check(rate.check(events, groups=groups)) if len(events) > 1 else Html()
+    about = "The peaks that may be clusters are left out of the rate for this test, so that they count against it."
+    return _check(rate.check(events, groups=groups), about * rate.clustered) if len(events) > 1 else Html()
 
 
-def _check(check: FitCheck) -> Html:
+def _check(check: FitCheck, remark: str = "") -> Html:
     tests = {
         "Do events fall where the fit expects?": check.shape_pvalue,
         "Are the gaps between them as it expects?": check.gaps_pvalue,
@@ -226,7 +236,7 @@ def _check(check: FitCheck) -> Html:
     return section(
         "Does it fit?",
         table(["Test", "p", "Answer"], lines, [1]),
-        note(about),
+        note(f"{about} {remark}".strip()),
         pictures((partial(fit_check, check), caption)),
     )
 
@@ -252,7 +262,7 @@ def _axis_names(window: Window, names: list[Any]) -> list[str]:
 
 def _place(window: Window, place: tuple[Any, ...], names: list[Any]) -> str:
     axes = enumerate(zip(_axis_names(window, names), place, strict=True))
-    return ", ".join(f"{name} {_coordinate(x, window, axis)}" for axis, (name, x) in axes)
+    return ", ".join(f"{name} " * (not window.origins[axis]) + _coordinate(x, window, axis) for axis, (name, x) in axes)
 
 
 def _coordinate(x: Any, window: Window, axis: int) -> str:

@@ -38,7 +38,7 @@ def note(text: str) -> Html:
 
 
 def doubts(sentences: Iterable[str]) -> Html:
-    return joined(tag("p", sentence[:1].upper() + sentence[1:], kind="doubt") for sentence in sentences)
+    return joined(tag("p", sentence[:1].upper(), sentence[1:].rstrip("."), ".", kind="doubt") for sentence in sentences)
 
 
 def figures(*cards: tuple[str, str]) -> Html:
@@ -97,5 +97,5 @@ def _png(draw: Callable[..., Any]) -> str:
 
     figure, file = Figure(_INCHES, layout="constrained"), io.BytesIO()
     draw(ax=figure.add_subplot())
-    figure.savefig(file, format="png", dpi=_DOTS_AN_INCH, metadata={"Software": None})
+    figure.savefig(file, format="png", dpi=_DOTS_AN_INCH, bbox_inches="tight", metadata={"Software": None})
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
