@@ -23,6 +23,7 @@ class Outputs(NamedTuple):
     table: Path | None
     plot: Path | None
     fit: Path | None
+    page: Path | None
     score: Any
     forecast: Any
 
@@ -50,12 +51,13 @@ def run(source: Source, chosen: events.Events, outputs: Outputs, options: dict[s
         write_csv(outputs.table, [_causes(process, table)])
     if outputs.fit:
         pujax.save(outputs.fit, process)
+    shown = table[[*chosen.columns, *filter(None, [chosen.weight])]]
     if outputs.plot:
-        save_figure(
-            pujax.plots.overview(process, table[[*chosen.columns, *filter(None, [chosen.weight])]]), outputs.plot
-        )
+        save_figure(pujax.plots.overview(process, shown), outputs.plot)
+    if outputs.page:
+        pujax.report(outputs.page, process, shown, forecast=outputs.forecast or None, key=options["key"])
     facts["seconds"] = round(time.perf_counter() - start, 1)
-    written = ", ".join(str(path) for path in outputs[:3] if path)
+    written = ", ".join(str(path) for path in outputs[:4] if path)
     return facts, [*lines, *[f"Wrote     {written} in {facts['seconds']} s"] * bool(written)]
 
 

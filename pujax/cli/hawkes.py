@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from pujax.cli.classify_commands import Report
 from pujax.cli.intensity import events_option, model_option, picture_beside
 from pujax.cli.options import Json, Key, Source, check_outputs, check_plot, plain_errors, reads_table, report
 
@@ -39,13 +40,14 @@ def hawkes(
     forecast: Annotated[str | None, Option(help="A stretch beyond the window, such as 40..50, to forecast.")] = None,
     plot: Annotated[Path | None, Option(help="The picture to write. By default, --out with .png.")] = None,
     save: Annotated[Path | None, Option(help="A file to keep the fit in, for pujax.load.")] = None,
+    page: Report = None,
     key: Key = 0,
     as_json: Json = False,
 ) -> None:
     """Find how far the events in a table set each other off, how soon, and which did."""
     if plot is None and out:
         plot = picture_beside(out)
-    check_outputs([source.path], [out, plot, save], out)
+    check_outputs([source.path], [out, plot, save, page], out)
     check_plot(plot)
     from pujax.cli import cascades, events
 
@@ -60,4 +62,4 @@ def hawkes(
         "key": key,
     }
     stretches = (text and events.ends(text, name) for name, text in (("--score", score), ("--forecast", forecast)))
-    report(*cascades.run(source, chosen, cascades.Outputs(out, plot, save, *stretches), options), as_json)
+    report(*cascades.run(source, chosen, cascades.Outputs(out, plot, save, page, *stretches), options), as_json)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from pujax.cli.classify_commands import Report
 from pujax.cli.options import Json, Key, Source, check_outputs, check_plot, plain_errors, reads_table, report
 
 
@@ -75,6 +76,7 @@ def intensity(
     forecast: Annotated[str | None, Option(help="A stretch beyond the window, such as 40..50, to forecast.")] = None,
     plot: Annotated[Path | None, Option(help="The picture to write. By default, --out with .png.")] = None,
     save: Annotated[Path | None, Option(help="A file to keep the fit in, for pujax.load.")] = None,
+    page: Report = None,
     resamples: Annotated[int | None, Option(hidden=True)] = None,  # accepted, though the band is in closed form
     key: Key = 0,
     as_json: Json = False,
@@ -87,7 +89,7 @@ def intensity(
     if versus and not by:
         raise ValueError("--versus names a level of --by, which was not given")
     files = dict(map(_named_file, covariate or []))
-    check_outputs([source.path, polygon, *files.values()], [out, plot, save], out)
+    check_outputs([source.path, polygon, *files.values()], [out, plot, save, page], out)
     check_plot(plot)
     from pujax.cli import events, rates
 
@@ -106,7 +108,7 @@ def intensity(
         "bins": bins,
         "key": key,
     }
-    outputs = rates.Outputs(out, plot, save, events.ends(forecast, "--forecast") if forecast else None, versus)
+    outputs = rates.Outputs(out, plot, save, page, events.ends(forecast, "--forecast") if forecast else None, versus)
     report(*rates.run(source, chosen, files, outputs, options), as_json)
 
 

@@ -21,6 +21,7 @@ class Outputs(NamedTuple):
     table: Path
     plot: Path | None
     fit: Path | None
+    page: Path | None
     forecast: tuple[Any, Any] | None
     versus: str | None
 
@@ -49,6 +50,10 @@ def run(
         pujax.save(outputs.fit, result)
     if outputs.plot:
         save_figure(pujax.plots.overview(result, read.table[chosen.columns], versus=versus), outputs.plot)
+    if outputs.page:
+        tested = read.table[chosen.columns][: 0 if chosen.weight else None]  # the test knows no weights
+        groups, key = read.arguments.get("groups"), options["key"]
+        pujax.report(outputs.page, result, tested, forecast=outputs.forecast, groups=groups, versus=versus, key=key)
 
     facts: dict[str, Any] = {"events": len(read.table), "dropped": read.outside + read.missing, "missing": read.missing}
     facts |= {"levels": {level: own for level, (own, _) in summaries.items()}} if chosen.by else summaries[None][0]
@@ -59,7 +64,7 @@ def run(
     lines = [f"Events    {len(read.table):,}" + (f", after dropping {' and '.join(dropped)}" if dropped else "")]
     for level, (_, own) in summaries.items():
         lines += [f"{chosen.by} {level}", *(f"  {line}" for line in own)] if chosen.by else own
-    written = ", ".join(str(path) for path in outputs[:3] if path)
+    written = ", ".join(str(path) for path in outputs[:4] if path)
     return facts, [*lines, f"Wrote     {written} in {facts['seconds']} s"]
 
 

@@ -101,8 +101,10 @@ def _finds(model: Model) -> Html:
     return section(
         "What checking would find",
         table(list(columns), zip(*columns.values(), strict=True), range(len(columns))),
-        note("These rest on the count's assumption. A range is for the ends of the count's interval, and luck "
-            "widens it. Rows whose truth is already known are left out."),
+        note(
+            "These rest on the count's assumption. A range is for the ends of the count's interval, and luck "
+            "widens it. Rows whose truth is already known are left out."
+        ),
         pictures((partial(finds, model), "The positives to expect, against the number of rows checked.")),
     )
 

@@ -55,11 +55,12 @@ def _rate(rate: Intensity, events: Any, names: list[Any]) -> list[Html]:
         (_number(peak), f"events {rate.unit(names)} at the peak, at {_place(window, place, names)}"),
     )
     panels: list[Any] = []
+    drawn = partial(intensity, rate, events if events is not None and len(events) else None, names=names)
     if window.d == 1:
-        panels = [(partial(intensity, rate, events), "The rate, with its 95% band.")]
+        panels = [(drawn, "The rate, with its 95% band.")]
     elif window.d == 2:
         panels = [
-            (partial(intensity, rate, events, band=False), "The rate."),
+            (partial(drawn, band=False), "The rate."),
             (partial(uncertainty, rate, names=names), "How sure it is: half the width of its 95% band."),
         ]
     return [
@@ -97,9 +98,7 @@ def _effects(rate: Intensity) -> Html:
     about = "Each is for one unit more, or for a level against the commonest, with the other terms held fixed."
     return joined(
         [
-            table(["Covariate", "On the log rate", "95% interval", "On the rate"], lines, [1, 2, 3])
-            if lines
-            else "",
+            table(["Covariate", "On the log rate", "95% interval", "On the rate"], lines, [1, 2, 3]) if lines else "",
             note(about) if lines else "",
             pictures(*((partial(effect, rate, name), f"What {name} multiplies the rate by.") for name in covariates)),
         ]

@@ -12,13 +12,14 @@ import pytest
 import scipy.sparse
 
 import pujax
-from pujax.classify.learners import Training
+from pujax.classify.learners import KernelLearner, Training, TreeLearner
 from pujax.classify.model import Member
 from pujax.classify.reasons import Explainer, top_reasons
 from pujax.classify.reasons.finds import expected_finds, rows_to_check
 from pujax.classify.reasons.layout import Layout
 from pujax.classify.reasons.typical import column_quantiles
-from pujax.features import RawEncoder, SparseEncoder, TopicEncoder
+from pujax.features import Encoder, RawEncoder, SparseEncoder, TableEncoder, TopicEncoder
+from pujax.stopping import Stopping
 
 from conftest import hide_labels, reviews
 
@@ -42,10 +43,15 @@ def claims(n, seed=0):
     return x, causes
 
 
-@pytest.fixture(scope="module")
-def claims_model():
+WITHOUT_NETS = pujax.Recipe((TreeLearner(TableEncoder), KernelLearner(TableEncoder)), Stopping())
+
+
+@pytest.fixture(
+    scope="module", params=[WITHOUT_NETS, pytest.param(None, marks=pytest.mark.slow)], ids=["quick", "default"]
+)
+def claims_model(request):
     x, causes = claims(3000)
-    return pujax.fit(*hide_labels(x, causes.any(axis=1).to_numpy(), 0.5))
+    return pujax.fit(*hide_labels(x, causes.any(axis=1).to_numpy(), 0.5), recipe=request.param)
 
 
 def by_hand(function, encoder):
@@ -159,13 +165,52 @@ def test_words_are_named_and_add_up_to_their_text():
     assert top_reasons(model, [""]) == ["nothing raises its score"]
 
 
+@pytest.mark.slow
+def test_text_beside_columns_and_a_bias_term():
+    (texts, y), rng = reviews(1500), np.random.default_rng(1)
+    large = rng.random(1500) < 0.2
+    x = pd.DataFrame({"note": texts, "size": rng.normal(5 * large), "desk": rng.choice(["a", "b"], 1500)})
+    model = pujax.fit(*hide_labels(x, (y | large), 0.5), bias=["desk"], seeds=2)
+    assert assert_adds_up(model, x[:50]).any().all()
+    for rows, start in ((y & ~large, 'note has "'), (large & ~y, "size = ")):
+        assert np.mean([line.startswith(start) for line in top_reasons(model, x[rows][:50])]) > 0.9
+    assert pujax.importance(model).index[-1] == "desk"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["array", "gaps", "sparse"])
+def test_an_arrays_columns_go_by_their_numbers(form):
+    rng = np.random.default_rng(0)
+    x = np.c_[rng.normal(size=(1500, 3)), rng.random((1500, 20)) < 0.05]
+    y = (x[:, 1] > 1) | (x[:, 9] > 0)
+    x[:, 0] = np.where((form == "gaps") & (x[:, 0] > 1), np.nan, x[:, 0])
+    rows = scipy.sparse.csr_array(x) if form == "sparse" else x
+    model = pujax.fit(*hide_labels(rows, y, 0.5))
+    assert assert_adds_up(model, rows[:30]).shape == (30, 23)
+    assert pujax.importance(model).index[0] == 1
+    assert top_reasons(model, rows[(x[:, 9] > 0) & (x[:, 1] < 0)][:1])[0].startswith("column 9 = 1 (+")
+
+
+def test_a_text_that_only_the_encoder_understands_is_split_into_passages():
+    class Exclaiming(Encoder):
+        kind, used = "embeddings", {"text": "text"}
+
+        def encode(self, name, x):
+            return x["text"].str.count("!").to_numpy(float)[:, None], None
+
+    model, texts = by_hand(lambda rows: rows[:, 0], Exclaiming()), ["so Odd!! really", "a b " * 7 + "c d!", ""]
+    assert assert_adds_up(model, texts)["text"].tolist() == [2, 1, 0]
+    assert top_reasons(model, texts)[:2] == ['"odd!!" (+2.00)', '"c d!" (+1.00)']
+
+
 def saved_cases():
     for path in sorted(SAVED.glob("v*.pujax")):
         version, name = path.stem.split("-", 1)
         if not name.startswith(("rate", "own", "hawkes")):
             files = SAVED.glob(f"{version}*.json")
             case = next(cases[name] for cases in (json.loads(file.read_text()) for file in files) if name in cases)
-            yield pytest.param(path, case["x"], id=path.stem, marks=[pytest.mark.slow] * (version == "v2"))
+            marks = [] if path.stem in ("v1-table", "v3-sparse") else [pytest.mark.slow]
+            yield pytest.param(path, case["x"], id=path.stem, marks=marks)
 
 
 @pytest.mark.parametrize(("path", "x"), list(saved_cases()))

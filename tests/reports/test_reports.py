@@ -1,15 +1,21 @@
 import dataclasses
 import html.parser
 import importlib.util
+import json
 import re
 
 import matplotlib.figure
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import pujax
+from pujax.classify.learners import TreeLearner
 from pujax.classify.reasons import top_reasons
+from pujax.cli import app
+from pujax.features import TableEncoder
+from pujax.stopping import Stopping
 
 from conftest import hide_labels
 
@@ -63,7 +69,8 @@ def audit():
     x = pd.DataFrame({"case_id": [f"<c{i}>" for i in range(900)], HOSTILE: rng.normal(4 * y), "kind": kinds})
     positive, unlabeled = hide_labels(x, y, 0.5)
     checked = np.where(np.arange(len(unlabeled)) % 10, np.nan, y[unlabeled.index])
-    return pujax.fit(positive, unlabeled, checked=checked), unlabeled, checked
+    recipe = pujax.Recipe((TreeLearner(TableEncoder),), Stopping())
+    return pujax.fit(positive, unlabeled, checked=checked, recipe=recipe), unlabeled, checked
 
 
 def test_a_classifiers_report_has_its_findings_and_users_text_stays_text(audit, report):
@@ -148,3 +155,22 @@ def test_maps_levels_and_cascades(report):
     assert {f"{process.branching:.1%}", "Any event", "Does it fit?"} <= set(page.cells)
     assert "From 1000 up to 1100" in page.text
     assert page.pictures == 3
+
+
+@pytest.mark.parametrize("words", ["intensity --group day", "intensity --weight size", "hawkes --mark size"])
+def test_the_commands_for_events_write_the_forecast_that_they_print(words, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"hour": rng.uniform(0, 10, 400), "day": rng.integers(2, size=400), "size": 1 + rng.random(400)}
+    )
+    table.to_csv("events.csv", index=False)
+    words += (
+        " events.csv --column hour --window 0..10 --out out.csv --report page.html --forecast 10..11 --key 3 --json"
+    )
+    result = CliRunner().invoke(app, words.split())
+    assert result.exit_code == 0, result.output
+    page, forecast = Page(tmp_path / "page.html"), json.loads(result.stdout)["forecast"]
+    assert f"{forecast['mean']:.3g} events" in page.cells
+    assert "The window: hour from 0 to 10." in page.cells
+    assert ("Does it fit?" in page.cells) == ("--weight" not in words)
