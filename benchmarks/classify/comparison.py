@@ -15,8 +15,13 @@ from benchmarks.reporting import in_new_process, machine, publish, shown
 from benchmarks.training.throughput import timer
 
 METHODS = ["pan", "agan", "upu", "nnpu", "nnpusb", "genpu", "pmpu", "vpu", "distpu", "lbe"]
-SETTINGS, BATCH_SIZE, EPOCH_STEPS = 4, 64, 937  # the default rates, and a pass over U
-TORCH_FORMS = {"one by one": (False, False), "vmap": (True, False), "vmap, compiled": (True, True)}
+BATCH_SIZE, EPOCH_STEPS = 64, 937  # a pass over U
+TORCH_FORMS = {
+    "one by one": (False, False),
+    "compiled": (False, True),
+    "vmap": (True, False),
+    "vmap, compiled": (True, True),
+}
 
 
 def table(args):
@@ -31,6 +36,8 @@ def table(args):
         x[sample.unlabeled],
         seeds=args.seeds,
         test=(x_test, y_test),
+        settings={"learning_rate": args.rates},
+        net=pujax.nets.MLP(args.hidden, input_dropout=0.3),
         steps=args.epochs * EPOCH_STEPS,
         prior=y.mean(),  # the paper gives its baselines the true prior
         sampling="case-control",
@@ -38,7 +45,7 @@ def table(args):
     return result, time.perf_counter() - start, machine()
 
 
-def torch_forms(method, runs, compiled, turn):
+def torch_forms(method, runs, args, compiled, turn):
     """Each form's seconds to set up, and its seed-steps a second. Processes set up together, and are timed in turn."""
     import torch
 
@@ -51,10 +58,11 @@ def torch_forms(method, runs, compiled, turn):
     rows = [torch.rand(count, 784, device=device) for count in (3000, 60_000)]
     trainers = {}
     try:
-        for form, (batched, compiles) in TORCH_FORMS.items():
+        for form in args.forms:
+            batched, compiles = TORCH_FORMS[form]
             start, count = time.perf_counter(), runs if batched else 1
             train = trainer(
-                method, lambda: torch_nets.mlp(784, (512, 256)), *rows, BATCH_SIZE, count, batched, compiles, False
+                method, lambda: torch_nets.mlp(784, args.hidden), *rows, BATCH_SIZE, count, batched, compiles, False
             )
             train(2)
             trainers[form] = train, count, time.perf_counter() - start
@@ -65,14 +73,14 @@ def torch_forms(method, runs, compiled, turn):
 
 
 def torch_times(args):
-    runs, context = SETTINGS * args.seeds, multiprocessing.get_context("spawn")
+    runs, context = len(args.rates) * args.seeds, multiprocessing.get_context("spawn")
     with context.Manager() as manager, ProcessPoolExecutor(len(args.methods), context) as pool:
         shared = manager.Barrier(len(args.methods)), manager.Lock()
-        jobs = {method: pool.submit(torch_forms, method, runs, *shared) for method in args.methods}
+        jobs = {method: pool.submit(torch_forms, method, runs, args, *shared) for method in args.methods}
         for method, job in jobs.items():
             forms = job.result()
             training = {f"{form}, s": runs * args.epochs * EPOCH_STEPS / rate for form, (_, rate) in forms.items()}
-            yield shown({"method": method, **training, "compiling, s": forms["vmap, compiled"][0]})
+            yield shown({"method": method, **training, "longest set-up, s": max(setup for setup, _ in forms.values())})
 
 
 def main():
@@ -82,6 +90,9 @@ def main():
     parser.add_argument("--methods", nargs="+", default=METHODS)
     parser.add_argument("--seeds", type=int, default=8)
     parser.add_argument("--epochs", type=int, default=20)
+    parser.add_argument("--rates", nargs="+", type=float, default=[1e-4, 3e-4, 1e-3, 3e-3])
+    parser.add_argument("--hidden", nargs="+", type=int, default=[512, 256], help="the widths of the net's layers")
+    parser.add_argument("--forms", nargs="+", choices=TORCH_FORMS, default=list(TORCH_FORMS))
     parser.add_argument("--plot", help="draw the curves here")
     parser.add_argument("--json", help="write every setting's row here")
     args = parser.parse_args()
