@@ -40,6 +40,10 @@ def problems(name, args, develop=False):
     (x, y, x_test, y_test, *_), (_, labeled, sampling) = datasets.load(name, args.data), datasets.PAPER[name]
     if develop := develop or args.develop:
         x, x_test, y, y_test = train_test_split(x, y, test_size=0.2, random_state=0)
+    if args.subset:
+        rng, labeled = np.random.default_rng(0), args.subset[2]
+        train, test = rng.permutation(len(x))[: args.subset[0]], rng.permutation(len(x_test))[: args.subset[1]]
+        x, y, x_test, y_test = x[train], y[train], x_test[test], y_test[test]
     for draw in args.draws:
         sample = datasets.hide_labels(y, labeled, sampling=sampling, seed=draw + 100 * develop)
         yield x[sample.positive], x[sample.unlabeled], x_test, y_test, sampling
@@ -100,6 +104,7 @@ def main():
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--sets", nargs="+", help="only these data sets, or these ablations")
     parser.add_argument("--draws", nargs="+", type=int, default=[0, 1, 2], help="the seeds that draw P")
+    parser.add_argument("--subset", nargs=3, type=int, metavar=("TRAIN", "TEST", "LABELLED"), help="counts of rows")
     parser.add_argument("--text-encoder", default="intfloat/e5-small-v2")
     parser.add_argument("--image-encoder", default="facebook/dinov2-small")
     parser.add_argument("--develop", action="store_true")
