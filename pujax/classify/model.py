@@ -163,7 +163,7 @@ def predict(model: Model, x: Any, *, threshold: Threshold = None, recall: float 
         threshold: a probability; "f_score" for the one that gives the best F-score; or "balanced" for the prior, which
             calls the rows that are likelier positive than average. Left out, it is ½, which gives the best accuracy,
             or "balanced" if the classes overlap so much that the level of the probabilities is unknown, and ½ would
-            miss most of the known positives.
+            miss three quarters of the known positives.
         recall: use instead the threshold that finds this share of the positives.
     """
     return predict_proba(model, x) > probability_threshold(model, threshold, recall)
@@ -202,4 +202,4 @@ def probability_threshold(model: Model, threshold: Threshold = None, recall: flo
 
 
 def _half_is_no_cut(model: Model) -> bool:
-    return "overlapping" in model.prevalence.doubts and bool(np.nanmedian(model.held_out.positive) < 0)
+    return "overlapping" in model.prevalence.doubts and bool(np.nanquantile(model.held_out.positive, 0.75) < 0)

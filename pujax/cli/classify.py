@@ -13,6 +13,8 @@ from scipy.special import expit
 import pujax
 from pujax.backend import hardware
 from pujax.classify.model import Model, check_rows, part_scores, probability_threshold
+from pujax.classify.reasons import top_reasons
+from pujax.cli import imports
 from pujax.cli.cells import opened
 from pujax.cli.classify_commands import Question
 from pujax.cli.options import Source, Summary
@@ -35,6 +37,7 @@ class Fitted(NamedTuple):
 
 def fit(source: Source, question: Question, **options: Any) -> Fitted:
     start = time.perf_counter()
+    imports.lightgbm_alone()
     table = training_table(source, question)
     x, sets = table.features, (table.labeled, table.unlabeled, table.negative)[: 3 if table.negative.any() else 2]
     options |= {option: [column[rows] for rows in sets] for option, column in table.by_row.items()}
@@ -112,8 +115,7 @@ def _summary(model: Model, table: TrainingTable, seconds: float) -> Summary:
 
 
 def predict(path: Path, source: Source, out: Path, threshold: Any, recall: float | None, reasons: bool) -> Summary:
-    if reasons:
-        from pujax.classify.reasons import top_reasons
+    imports.lightgbm_alone()
     model = pujax.load(path)
     if not (columns := getattr(model, "columns", None)):
         raise ValueError("this file holds no classifier of named columns; open it in Python, with pujax.load")

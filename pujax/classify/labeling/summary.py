@@ -18,6 +18,7 @@ _TAIL = 0.025  # outside each end of the interval
 # The true curve is only roughly logistic. So the interval trusts the likelihood half as much as the estimate does, and
 # gains a margin in log-odds that more rows do not shrink.
 _TRUST, _MISFIT_MARGIN = 0.5, 0.06
+_LOW_TRUST = 0.75  # the low end is cautious already, because it does without the anchors
 
 
 class Calibration(NamedTuple):
@@ -72,9 +73,8 @@ def _posterior(histogram: Histogram, logit_alphas: np.ndarray, unmistakable: boo
         mass = softmax(log_density).sum(0)
         return float(np.interp(level, np.cumsum(mass) - mass / 2, logit_alphas))
 
-    # The anchors are an assumption, so the low end does without them. The data bound α from above whatever one
-    # believes of the labels, and the high end keeps to that bound.
-    low = quantile(_TRUST * fit + prior, _TAIL)
+    # The data bound α from above whatever one believes of the labels, and the high end keeps to that bound.
+    low = quantile(_LOW_TRUST * fit + prior, _TAIL)
     high = quantile(_TRUST * (fit + anchors) + uniform, 1 - _TAIL)
     density = fit + anchors + prior
     return _Posterior(density, signal, np.array([quantile(density, 0.5), quantile(density, 0.25), low, high]))
