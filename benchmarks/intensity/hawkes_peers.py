@@ -20,7 +20,7 @@ from benchmarks.intensity.cascades import network, single
 from benchmarks.reporting import machine, peak_mb, publish, seconds, shown
 
 BANK = (2.0 ** np.arange(-8, 8)).tolist()
-PENALTIES = np.geomspace(1, 1e5, 11)  # tick's C
+PENALTIES = np.append(np.geomspace(20, 300, 14), [1e3, 1e4])  # tick's C; below 10 its solver fails
 HELD_OUT = 0.25  # of the window, on which tick's penalty is chosen
 
 
@@ -146,7 +146,7 @@ def matrix(python, path, draws):
     }
     for events in 5000, 20_000:
         scores = {label: [] for label in contenders}
-        for seed in range(1000, 1000 + draws):
+        for seed in range(2000, 2000 + draws):
             times, types, truth, end = network(seed, events, 10)
             np.savez(path, times=times, types=types, end=end, truth=truth)
             for label, (name, decays, oracle) in contenders.items():

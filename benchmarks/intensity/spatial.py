@@ -111,8 +111,8 @@ def chorley(folder, path):
     rates = pujax.fit_intensity(table[["x", "y"]], window, by=table.iloc[:, 2])
     risk, overall = rates.ratio("larynx", "lung"), rates["larynx"].integral() / rates["lung"].integral()
     print("risk at the incinerator, over the mean:", np.ravel([risk(INCINERATOR), *risk.band(INCINERATOR)]) / overall)
-    figure = pujax.plots.overview(rates, table[["x", "y"]], versus="lung")
-    figure.axes[-2].plot(*INCINERATOR, "r+", markersize=10)
+    figure = pujax.plots.overview(rates, table[["x", "y"]].add_suffix(" (km)"), versus="lung")
+    figure.axes[-1].plot(*INCINERATOR, "k+", markersize=10)
     figure.savefig(path, dpi=70)
 
 

@@ -93,11 +93,13 @@ def _tables(result: Intensity | Intensities, chosen: events.Events, versus: Any)
 
 def _summary(rate: Intensity, columns: list[str], stretch: tuple[Any, Any] | None, key: int) -> Summary:
     peak, place = rate.peak
+    low, high = (float(end[0]) for end in rate.band(pd.DataFrame([place])))
     at = {name: _coordinate(x, span) for name, x, span in zip(columns, place, rate.window.span, strict=True)}
     facts: dict[str, Any] = {
         "exposure": rate.exposure,
         "integral": rate.integral(),
         "peak": peak,
+        "peak_band": [low, high],
         "peak_at": at,
         "unit": rate.unit(columns),
         "per": rate.window.per,
@@ -111,7 +113,8 @@ def _summary(rate: Intensity, columns: list[str], stretch: tuple[Any, Any] | Non
     lines = [
         f"Rate      {facts['integral']:,.6g} events in the whole window"
         + f", in each of {rate.exposure:g} realisations" * (rate.exposure != 1),
-        f"Peak      {peak:.4g} events {facts['unit']}, at {', '.join(f'{name} {x}' for name, x in at.items())}",
+        f"Peak      {peak:.4g} events {facts['unit']} (95%: {low:.4g} to {high:.4g}), at "
+        + ", ".join(f"{name} {x}" for name, x in at.items()),
     ]
     for name in rate.periods:
         factor = rate.term(name).factor

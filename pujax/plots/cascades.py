@@ -86,7 +86,7 @@ def matrix(process: Hawkes, *, ax: Any = None) -> Any:
     """Who excites whom."""
     ax, table = new_axes(ax), process.matrix
     values = table.to_numpy()
-    image = ax.imshow(np.ma.masked_equal(values, 0), cmap="YlOrRd", vmin=0, vmax=1.25 * values.max() or 1)
+    image = ax.imshow(np.ma.masked_equal(values, 0), cmap="YlOrRd", vmin=0, vmax=1.5 * values.max() or 1)
     ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label="events set off by each")
     ticks = range(0, len(table), 1 + (len(table) - 1) // _MOST_NAMED_TYPES)
     labels = [str(table.index[tick]) for tick in ticks]

@@ -1,5 +1,6 @@
 """Pictures of an intensity."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from pujax.plots.places import label_axes, names_of
 _MOST_EVENTS = 5000
 _SPIKY = 20  # times the rate at a typical event
 _HOTTEST = 0.995  # the quantile of a map that takes the last colour
+_LABEL_WIDTH = 36  # letters that fit beside an axis
 _UNSURE = 0.5  # of the rate: the half-width of the band beyond which a map is hatched
 _MARGINS = (0, 10, 20, 30, 50, 100, 200)  # percent
 _CALENDAR: dict[Any, tuple[Any, ...]] = {  # for each named cycle: the length of its axis, the ticks, and their meaning
@@ -62,7 +64,7 @@ def intensity(
         _map(rate, like, plain(quantity), rate.band(like.points) if band is True else band, ax)
         ax.set_title("" if label is None else plain(label), loc="left", pad=20)
     if like.window.d == 1:
-        ax.set(ylabel=plain(quantity))
+        ax.set(ylabel=plain(textwrap.fill(quantity, _LABEL_WIDTH)))
         if not isinstance(rate, Comparison):
             _rate_scale(like, events is not None, ax)
         else:

@@ -67,7 +67,8 @@ class Search:
         loser, winner = sorted([rival, self], key=lambda search: search.score)
         # A trend that needs many knots may be only the cascades themselves, so the kernel's reading is forgiven more.
         forgiven = max(trend.curve.cost - _PLAIN_TREND, 0) / 2 * (winner is self)
-        if winner is self and rival._runs_away() and self.score - rival.score < _RUNAWAY_DOUBT:
+        curved = len(trend.weights) > 2  # as explosive growth is
+        if curved and 0 < self.score - rival.score < _RUNAWAY_DOUBT and rival._runs_away():
             self.may_explode, forgiven = True, np.inf
         reach = loser.margin() / Z * deviations(winner.score - loser.score - forgiven)
         if reach.any():
