@@ -18,8 +18,9 @@ from pujax.classify.many.shared import Shared, even_draws, held_out_scores
 from pujax.data import Scaling
 
 _TREES = 16  # for each fold
-_ROWS, _ROWS_A_LEAF = (1536, 24_576), 6  # drawn for a tree: half as many as the sets list, within these limits
-_FEWEST_IN_A_LEAF = 8  # of those
+_ROWS, _DRAWN_SHARE = (1536, 24_576), 1 / 16  # for a tree: this share of as many as the sets list, within limits
+_ROWS_A_LEAF = 6  # of those, on average, which sets the depth. Deeper trees learn where species were recorded.
+_FEWEST_IN_A_LEAF = 8  # on either side of a split
 _FEWEST_TRIALS = 4  # splits tried at a node, or the square root of the number of columns if that is more
 _PROJECTIONS = 8
 _HALF_SAY = 50  # rows with which a set has half the say of a large one in the splits
@@ -27,7 +28,7 @@ _FLOOR = 0.02  # added to both sides of the odds, which are otherwise 0 wherever
 
 
 def fit_forest(rows: np.ndarray, pool: Pool, random: np.random.Generator) -> Shared:
-    size = np.clip(sum(map(len, pool.members)) / 2, *_ROWS)
+    size = np.clip(sum(map(len, pool.members)) * _DRAWN_SHARE, *_ROWS)
     depth = round(np.log2(size / _ROWS_A_LEAF))
     grown = [_grow(rows, pool, fold, int(size), depth, random) for fold in range(FOLDS)]
     columns, cuts, values = (np.concatenate(part) for part in zip(*grown, strict=True))

@@ -26,7 +26,9 @@ _NO_POPULATION = (
     "The background is the other sets' rows, which are no sample of a population, so nothing can be counted, "
     "and the probabilities are only a relative score."
 )
-_BLENDED_ROWS, _OTHERS_FOR_A_MEMBER = 2000, 4  # of all the sets together: enough to weigh two or three learners
+# Of all the sets together. So few leave the weights near even unless a learner is plainly worse. More would follow the
+# held-out scores too closely, which underrate the forest: each comes from only a quarter of its trees.
+_BLENDED_ROWS, _OTHERS_FOR_A_MEMBER = 400, 4
 
 Parts = list[tuple[Encoder, Shared]]
 

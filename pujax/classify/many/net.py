@@ -23,9 +23,9 @@ from pujax.data import Scaling
 from pujax.data.rows import capacity_for
 
 _UNITS, _BATCH = 64, 128  # twice the units gained nothing on species
-_STEPS, _PASSES = (512, 8192), 8  # the steps double, within these limits, until they make so many passes over the sets
+_STEPS, _PASSES = (512, 8192), 4  # a power of 2 within these limits, for about so many passes over the sets
 _LEARNING_RATE = 1e-2  # at first; it falls in a straight line to 0
-_DECAY, _INPUT_DROPOUT = 1e-3, 0.25
+_DECAY, _INPUT_DROPOUT = 1.5e-3, 0.3  # chosen on species, where no dropout costs 0.006 of AUC
 _SMALL_SET = 100  # rows. Decay and dropout stand for a prior belief, and fade once a typical set has more.
 _SIZE_POWER = 0.25  # v_s ∝ size^this: large sets teach the features more, but do not drown the small
 _WIDTH_GRAIN, _SETS_GRAIN = 32, 32  # sizes are rounded up to these, so that like problems share a program
@@ -61,7 +61,7 @@ class _Run(NamedTuple):
 
 def fit_net(rows: np.ndarray, pool: Pool, random: np.random.Generator) -> Shared:
     (count, width), sizes = rows.shape, np.array([len(own) for own in pool.members])
-    steps = int(np.clip(2 ** np.ceil(np.log2(_PASSES * sizes.sum() / _BATCH)), *_STEPS))
+    steps = int(np.clip(2 ** np.round(np.log2(_PASSES * sizes.sum() / _BATCH)), *_STEPS))
     padded_width, outputs = width + -width % _WIDTH_GRAIN, len(sizes) + -len(sizes) % _SETS_GRAIN
     padded = np.pad(rows, ((0, capacity_for(count, padded_width) - count), (0, padded_width - width)))
     gain = float(np.einsum("ij,ij", rows, rows, dtype=np.float64) / count or 1) ** -0.5
