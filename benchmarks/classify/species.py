@@ -2,7 +2,8 @@
 
     python -m benchmarks.classify.species FOLDER [--regions AWT NZ SWI] [--maxent-every 1] [--ablations net forest]
 
-FOLDER holds the tables of the R package disdat as Parquet files, such as AWTtrain_po.parquet. MaxEnt needs elapid.
+FOLDER holds the tables of the R package disdat as Parquet files, such as AWTtrain_po.parquet. MaxEnt needs elapid,
+and python-glmnet for the solver that elapid recommends.
 Each method runs in a new process. Its time is that process's CPU seconds, with imports, compiling and prediction.
 """
 
@@ -58,15 +59,12 @@ def by_pujax(region, background, key=0, variant=None):
     def typed(x):
         return x.astype(dict.fromkeys(region.categories, "category"))
 
-    def fitted(sets):
-        unlabeled = None if background == "recorded sites" else typed(region.random)
-        sampling = "case-control" if background == "random sites" else "single"
-        return pujax.fit_many(sets, unlabeled, sampling=sampling, key=key)
-
+    unlabeled = None if background == "recorded sites" else typed(region.random)
+    sampling = "case-control" if background == "random sites" else "single"
     sets, kept = {species: typed(x) for species, x in region.presences.items()}, {"net": 0, "forest": 1}.get(variant)
     learners = mock.patch.object(fitting, "DENSE_LEARNERS", fitting.DENSE_LEARNERS[kept:][:1])
     with contextlib.nullcontext() if kept is None else learners:
-        models = fitted(sets) if variant != "apart" else {name: fitted({name: x})[name] for name, x in sets.items()}
+        models = pujax.fit_many(sets, unlabeled, sampling=sampling, key=key)
     for species, (x, found) in region.surveys.items():
         model = models[species]
         called = {"recall": pujax.predict(model, sets[species]).mean()}
@@ -106,7 +104,7 @@ def main():
     parser.add_argument("--regions", nargs="+", default=REGIONS, choices=REGIONS)
     parser.add_argument("--backgrounds", nargs="+", default=BACKGROUNDS, choices=BACKGROUNDS)
     parser.add_argument("--maxent-every", type=int, default=1, help="fit every nth species of a region; 0 for none")
-    parser.add_argument("--ablations", nargs="*", default=[], choices=["net", "forest", "apart"])
+    parser.add_argument("--ablations", nargs="*", default=[], choices=["net", "forest"])
     parser.add_argument("--key", type=int, default=0)
     parser.add_argument("--out", type=Path)
     args, rows = parser.parse_args(), []
@@ -115,9 +113,8 @@ def main():
         ours, seconds = in_new_process(run, by_pujax, *common, args.key)
         rows.append(line(background, "pujax", ours, {"CPU s": seconds}))
         for variant in args.ablations:
-            if variant != "apart" or background == "random sites":
-                results, seconds = in_new_process(run, by_pujax, *common, args.key, variant)
-                rows.append(line(background, f"pujax, {variant}", results, {"CPU s": seconds}))
+            results, seconds = in_new_process(run, by_pujax, *common, args.key, variant)
+            rows.append(line(background, f"pujax, {variant} alone", results, {"CPU s": seconds}))
         if args.maxent_every and background != "random and recorded sites":
             peer, seconds = in_new_process(run, by_maxent, *common, args.maxent_every)
             for_the_rest = peer.seconds.mean() * (len(ours) - len(peer))

@@ -23,12 +23,12 @@ from pujax.storage import codec
 from pujax.storage.archive import write_archive
 
 _OPTIONS_FOR_ONE_SET = "checked", "bias", "weights", "prior", "max_seconds"
+_SAMPLED_ROWS = 500  # of each chunk, by which a streamed table is judged as a whole
 _SETS_SHOWN, _COLUMNS_SHOWN, _CELL_WIDTH = 30, 6, 40
 
 
 class FittedMany(NamedTuple):
     models: dict[str, Model]
-    table: TrainingTable
     summary: Summary
 
     def save(self, path: Path) -> None:
@@ -51,15 +51,15 @@ def fit(table: TrainingTable, sets: pd.Series, question: Question, **other_optio
         sampling="case-control" if question.case_control else "single",
         key=question.key,
     )
-    return FittedMany(models, table, _summary(models, table, counts, time.perf_counter() - start))
+    return FittedMany(models, _summary(models, table, counts, time.perf_counter() - start))
 
 
-def rank(fitted: FittedMany, listing: Listing) -> Summary:
+def rank(table: TrainingTable, sets: pd.Series, question: Question, listing: Listing, **other_options: Any) -> Summary:
     """The unlabelled rows, each with its likeliest set, in order of its chance of being in that."""
     _refuse({name: getattr(listing, name) for name in ("per_group", "reasons", "to_check")})
-    models, table, (facts, lines) = fitted
     if not table.unlabeled.any():
         raise ValueError("every row has a label, so there is none to rank; leave the label blank where it is not known")
+    models, (facts, lines) = fit(table, sets, question, **other_options)
     chances, unlabeled = (
         np.array([pujax.predict_unlabeled(one) for one in models.values()]),
         table.as_typed[table.unlabeled],
@@ -89,7 +89,7 @@ def predict(
         samples = []
         for chunk in file.chunks():
             rows = cells.typed(chunk[list(columns)], numbers, dates)
-            samples.append(rows[:: 1 + len(rows) // 500])  # by which the table is judged as a whole
+            samples.append(rows[:: 1 + len(rows) // _SAMPLED_ROWS])
             chances = np.array([expit(part_scores(model, rows)).mean(0) for model in models.values()])
             passed = chances > cuts[:, None]
             called[:] += passed.sum(1)
