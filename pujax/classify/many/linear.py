@@ -14,8 +14,8 @@ from pujax.classify.learners.linear import LinearScorer
 from pujax.classify.many.pool import FOLDS, Pool
 from pujax.classify.many.shared import Shared, held_out_scores
 
-_RIDGE = 3.0  # in rows of typical length that are added to the background along every direction
-_ITERATIONS = 12  # more do not change the ranking
+_RIDGE = 10.0  # in rows of typical length, added along every direction. On news, 3 and 30 rank a little worse.
+_ITERATIONS = 8  # more do not change the ranking
 _SETS_AT_A_TIME = 32  # which bounds the working memory
 _TINY = 1e-30
 
