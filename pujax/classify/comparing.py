@@ -102,7 +102,7 @@ def compare(
     encoder = likeliest_encoder(source)
     monitor = None if test is None else _test_rows(test, encoder)
     if prior is None:
-        prior = fit(positive, unlabeled, pretrained=pretrained, sampling=sampling, scale=scale, key=key).prior
+        prior = fit(positive, unlabeled, net=net, pretrained=pretrained, sampling=sampling, scale=scale, key=key).prior
     prior = checks.share("prior", prior)
     *rows, scaling = encoder.encode_source(source)
     data = Data.create(*rows, sampling=sampling, scaling=scaling)
