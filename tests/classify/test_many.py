@@ -122,6 +122,16 @@ def test_held_out_rows_are_not_learned_by_heart():
         assert np.mean(model.held_out.positive[:, None] > model.held_out.unlabeled) < 0.6
 
 
+def test_a_set_too_small_to_judge_does_not_claim_every_row():
+    x, y = classes(1500)
+    known = labelled(y)
+    sets = sets_of(x, y, known) | {"fir": classes(2, seed=5)[0]}
+    with pytest.warns(UserWarning, match="1 of 5 sets cannot be told .* 'fir'"):
+        model = pujax.fit_many(sets, x[~known])["fir"]
+    assert pujax.predict_proba(model, x).mean() < 0.02
+    assert math.isnan(model.hidden)
+
+
 def test_texts():
     rng = np.random.default_rng(0)
     y, plain = rng.integers(5, size=1500), [f"word{i}" for i in range(30)]

@@ -14,7 +14,7 @@ from pujax import checks
 from pujax.classify.learners.host import flat
 from pujax.classify.many.forest import fit_forest
 from pujax.classify.many.linear import fit_linear
-from pujax.classify.many.models import common_blend, model_of
+from pujax.classify.many.models import models_of
 from pujax.classify.many.net import fit_net
 from pujax.classify.many.pool import Pool
 from pujax.classify.many.shared import Shared
@@ -84,8 +84,7 @@ def fit_many(
 
     source = dataclasses.replace(pool.source, pretrained=None if pretrained is None else str(pretrained))
     parts = list(_learned(source, pool, random))
-    blend = common_blend(parts, pool, random)
-    models = {name: model_of(number, parts, blend, pool, sampling) for number, name in enumerate(positives)}
+    models = dict(zip(positives, models_of(parts, pool, sampling, random), strict=True))
     if useless := [name for name, model in models.items() if not model.separable]:
         warnings.warn(
             f"{len(useless)} of {len(models)} sets cannot be told from the background by their held-out rows, "

@@ -33,7 +33,26 @@ _BLENDED_ROWS, _OTHERS_FOR_A_MEMBER = 400, 4
 Parts = list[tuple[Encoder, Shared]]
 
 
-def common_blend(parts: Parts, pool: Pool, random: np.random.Generator) -> np.ndarray:
+def models_of(parts: Parts, pool: Pool, sampling: Sampling, random: np.random.Generator) -> list[Model]:
+    """A set that shows no difference from the background says nothing of its prior, which might then come out near 1.
+
+    Its probabilities are set as if its positives were as often known as the other sets' are. Its doubts stay.
+    """
+    blend, sizes = _common_blend(parts, pool, random), [len(rows) for rows in pool.members]
+    models = [_model_of(number, parts, blend, pool, sampling) for number in range(len(sizes))]
+    for_a_row = [model.prior / size for model, size in zip(models, sizes, strict=True) if model.separable]
+    for number, model in enumerate(models):
+        if for_a_row and not model.separable:
+            prior = min(float(np.median(for_a_row)) * sizes[number], model.prior)
+            low, high = model.prior_interval
+            found = dataclasses.replace(model.prevalence, prior=prior, interval=(min(low, prior), high))
+            models[number] = dataclasses.replace(
+                _model_of(number, parts, blend, pool, sampling, prior), prevalence=found
+            )
+    return models
+
+
+def _common_blend(parts: Parts, pool: Pool, random: np.random.Generator) -> np.ndarray:
     """The learners' weights, which are the same for every set: most sets are too small to choose their own."""
     most = max(_BLENDED_ROWS // len(pool.members), 1)
     members = [random.permutation(rows)[:most] for rows in pool.members]
@@ -44,7 +63,9 @@ def common_blend(parts: Parts, pool: Pool, random: np.random.Generator) -> np.nd
     return blend_weights(scores, Observed.plain(len(sets), len(others)))
 
 
-def model_of(number: int, parts: Parts, blend: np.ndarray, pool: Pool, sampling: Sampling) -> Model:
+def _model_of(
+    number: int, parts: Parts, blend: np.ndarray, pool: Pool, sampling: Sampling, prior: float | None = None
+) -> Model:
     """The set's unlabelled rows are those of U, and then the rest of the background that it does not list."""
     members = pool.members[number]
     others = np.r_[: pool.n_unlabeled, np.setdiff1d(np.arange(pool.n_unlabeled, pool.n_background), members, True)]
@@ -56,20 +77,26 @@ def model_of(number: int, parts: Parts, blend: np.ndarray, pool: Pool, sampling:
     split = Split(*sides, FOLDS, problem.observed.labeled_share)  # type: ignore[call-arg,arg-type]
     order = rows[split.held_out_by_seed(0)]
     scores = blend @ np.array([shared.held_out[number, order] for _, shared in parts])
-    model = _calibrated(number, parts, blend, scores, problem, split)
+    model = _calibrated(number, parts, blend, scores, problem, split, prior)
     if not pool.n_unlabeled:
         return _uncounted(model)
     return model if len(others) == pool.n_unlabeled else _narrowed(model, problem, pool.n_unlabeled)
 
 
 def _calibrated(
-    number: int, parts: Parts, blend: np.ndarray, scores: np.ndarray, problem: Problem, split: Split
+    number: int,
+    parts: Parts,
+    blend: np.ndarray,
+    scores: np.ndarray,
+    problem: Problem,
+    split: Split,
+    prior: float | None,
 ) -> Model:
     """The blend is assembled as one learner, and then written out as its members."""
     encoder, first = parts[0]
     learned = Learned(first.scorers[number], [scores], Training.in_one_go(first.name, 1))
     learners: Any = tuple(parts)  # `assemble` reads only the recipe's calibration, and `fit` could not run these
-    model = assemble(Recipe(learners, Stopping()), [(encoder, learned)], problem, split, None)
+    model = assemble(Recipe(learners, Stopping()), [(encoder, learned)], problem, split, prior)
     slope, seeds = model.members[0].weight, model.members[0].seeds
     members = tuple(
         Member(encoder, shared.scorers[number], slope * weight, seeds, Training.in_one_go(shared.name, 1))
@@ -111,10 +138,10 @@ def _narrowed(model: Model, problem: Problem, count: int) -> Model:
 
 def _uncounted(model: Model) -> Model:
     """The level of the probabilities is unknown. If ½ would miss most of the set, the doubt moves `predict`'s cut."""
-    overlapping = ("overlapping",) * bool(np.median(model.held_out.positive) < 0)
+    holds = {"inseparable": not model.separable, "overlapping": np.median(model.held_out.positive) < 0}
     found = dataclasses.replace(
         model.prevalence,
-        doubts=tuple(dict.fromkeys((*model.prevalence.doubts, *overlapping))),
+        doubts=tuple(doubt for doubt in holds if holds[doubt]),  # the others are about the count
         hidden=math.nan,
         hidden_if_biased=math.nan,
         hidden_interval=(0.0, float(len(model.held_out.unlabeled))),
