@@ -79,7 +79,8 @@ def small_budget(cell):
     if not cell.name.startswith("table"):
         return 2, 6
     seeds = {"mnist": 5 if cell.method == "pan" else 2, "rt": 2}.get(cell.dataset, 1)
-    return seeds, SMALL_EPOCHS[cell.dataset]
+    least = methods.AGAN.pretrain_epochs + 1 if cell.method == "agan" else 1  # until then its classifier stands still
+    return seeds, max(SMALL_EPOCHS[cell.dataset], least)
 
 
 def net_for(dataset, tuned=True):

@@ -60,10 +60,10 @@ def test_patch_features_ignore_mirroring_and_brightness_and_show_a_texture_where
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("learner", [0, 1])
-def test_each_learner_for_photographs_finds_a_texture_anywhere_and_can_be_saved(learner, tmp_path):
-    pu, (x, y) = hide_labels(*scenes(600)), scenes(200, seed=1)
+@pytest.mark.parametrize(("learner", "steps"), [(0, 120), (1, 600)])
+def test_each_learner_for_photographs_finds_a_texture_anywhere_and_can_be_saved(learner, steps, tmp_path):
+    pu, (x, y) = hide_labels(*scenes(1500)), scenes(200, seed=1)
     recipe = default_recipe(Source(*pu), 16)
-    model = pujax.fit(*pu, recipe=recipe.replace(learners=(recipe.learners[learner],)), steps=120, folds=2, prior=0.5)
+    model = pujax.fit(*pu, recipe=recipe.replace(learners=(recipe.learners[learner],)), steps=steps, folds=2, prior=0.5)
     pujax.save(tmp_path / "model", model)
     assert np.mean(pujax.predict(pujax.load(tmp_path / "model"), x) == y) > 0.95

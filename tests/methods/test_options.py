@@ -48,7 +48,7 @@ def test_a_schedule_sets_each_steps_rate(data):
 
 
 def test_fit_takes_both_and_saves_neither(pu, test_set, tmp_path):
-    method, shapes = Naive(net=MLP(()), learning_rate=optax.cosine_decay_schedule(0.02, 200)), set()
+    method, shapes = methods.NNPU(net=MLP(()), prior=0.5, learning_rate=optax.cosine_decay_schedule(0.05, 200)), set()
     model = pujax.fit(*pu, method=method, augment=lambda key, x: shapes.add(x.shape) or x, seeds=1, steps=200)
     pujax.save(tmp_path / "model", model)
     assert shapes == {(128, 4)}
