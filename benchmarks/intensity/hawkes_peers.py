@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.intensity.cascades import network, single
-from benchmarks.reporting import machine, peak_mb, publish, seconds, shown
+from benchmarks.reporting import machine, publish, seconds, shown
 
 BANK = (2.0 ** np.arange(-8, 8)).tolist()
 PENALTIES = np.append(np.geomspace(20, 300, 14), [1e3, 1e4])  # tick's C; below 10 its solver fails
@@ -98,7 +98,7 @@ def work(name, path, decays, repeats, oracle):
     data, found = np.load(path), []
     arguments = data["times"], data.get("types"), float(data["end"]), decays, *([data["truth"]] if oracle else [])
     times = [seconds(lambda: found.append(globals()[name](*arguments))) for _ in range(1 + repeats)]
-    return {"cold": times[0], "warm": min(times[1:], default=None), "MB": peak_mb(), "matrix": found[-1].tolist()}
+    return {"cold": times[0], "warm": min(times[1:], default=None), "matrix": found[-1].tolist()}
 
 
 def contest(name, python, path, decays, repeats=0, oracle=False):
@@ -115,7 +115,7 @@ def timed(case, names, python, path, decays, truth, repeats):
     for name in names:
         if result := contest(name, python, path, decays, repeats):
             row = {"case": case, "fit": name, "first call, s": result["cold"], "warm, s": result["warm"] or ""}
-            yield row | {"peak MB": result["MB"], "error": np.linalg.norm(np.subtract(result["matrix"], truth))}
+            yield row | {"error": np.linalg.norm(np.subtract(result["matrix"], truth))}
 
 
 def speed(python, path, draws):

@@ -27,6 +27,7 @@ from pujax.intensity.rounding import Rounding
 
 MAX_DECAYS = 64
 _ENTRY_COST = 3.0  # nats for a kernel to exist, and half the log of the number of types that could be its source
+_SHARED_COST = 0.5  # nats for a link with the shared shape, beyond its weight's and the log odds
 _MOST_VALUES = 2**27  # of one type's design; with more, shapes are chosen on a random share of its events
 _PILOT_TYPES = 6  # the commonest, whose kernels are averaged into the shape that all may share
 _UNSETTLED = 0.3  # the width of an interval that earns a note
@@ -129,8 +130,11 @@ class _Fitter:
         if sum(map(len, self.suspects)) > 1 and len(bank) > 1:
             pilots = [self._fit(kind) for kind in np.argsort(-self.counts)[:_PILOT_TYPES]]
             pooled = sum(self.counts @ pilot.weights for pilot in pilots)
-            if np.any(pooled) and sum(len(pilot.shapes) for pilot in pilots) > 1:
-                shared = Shape("shared", np.atleast_2d(pooled / np.sum(pooled)), np.zeros(1), np.ones(1), 0.0)
+            if (found := sum(len(pilot.shapes) for pilot in pilots)) > 1:
+                # With the shape known, a link has only to beat the odds that a pair has none.
+                odds = max(len(pilots) * len(kinds) / found - 1, 1)
+                overhead = np.log(odds) + _SHARED_COST - self.menu.entry_cost
+                shared = Shape("shared", np.atleast_2d(pooled / np.sum(pooled)), np.zeros(1), np.ones(1), overhead)
                 self.menu = self.menu._replace(shared=shared)
         fits = [self._fit(kind) for kind in kinds]
         weights = np.array([fit.weights for fit in fits])

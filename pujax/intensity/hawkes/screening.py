@@ -1,6 +1,7 @@
 """Which types might excite a type. A few exponentials rule out most pairs, so that only the rest need every atom."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from pujax.intensity.hawkes.bank import Bank
 from pujax.intensity.hawkes.catalog import Source
@@ -8,7 +9,7 @@ from pujax.intensity.hawkes.solver import Problem
 
 OCTAVES = 3  # between the decays; one that is out by a factor of 3 keeps three quarters of the evidence
 SLOWEST_GAPS = 100  # the longest time scale, in mean gaps
-_LEAST_Z = 2.5  # well short of what the final choice asks for
+_TESTS_A_SOURCE = 3  # in effect, since the decays overlap. About one idle source is let through for each target
 _A_ROUND, _MOST_ROUNDS = 3, 60  # sources that enter together; more would let in those that only follow a true one
 _MOST_VALUES = 2**26
 
@@ -27,6 +28,7 @@ class Screen:
         design = np.concatenate([self.bank.sums(source.clock, source.sizes, clock) for source in self.sources])
         squares, each = design**2, len(design) // len(self.sources)
         chosen, weights = np.zeros(0, int), np.array([len(clock) / self.duration / share])
+        least_z = -ndtri(1 / (_TESTS_A_SOURCE * max(len(self.sources), 10)))
         for _ in range(_MOST_ROUNDS):
             rows = np.vstack([np.ones(len(clock), np.float32), design[chosen]])
             problem = Problem([rows], np.append(share * self.duration, integrals[chosen]))
@@ -39,7 +41,7 @@ class Screen:
             z = (design @ inverse - integrals) / np.sqrt(np.maximum(variance, 1e-4 * total) + 1e-300)
             z[chosen] = 0
             best = z.reshape(-1, each).argmax(1) + each * np.arange(len(self.sources))
-            entering = [atom for atom in best[np.argsort(-z[best])[:_A_ROUND]] if z[atom] > _LEAST_Z]
+            entering = [atom for atom in best[np.argsort(-z[best])[:_A_ROUND]] if z[atom] > least_z]
             if not entering:
                 break
             chosen, weights = np.append(chosen, entering), np.pad(weights, (0, len(entering)))
