@@ -64,6 +64,7 @@ def reasons(parts: "pd.Series", row: "pd.Series | None" = None, ax: Any = None, 
     """Bars for one row of `pujax.explain`, with the smaller parts added up. `row` gives the values to name."""
     if parts.ndim != 1:
         raise ValueError("parts must be one row of pujax.explain, such as explain(model, x).iloc[0]")
+    parts = parts[parts != 0]
     shown = _largest(parts, top).sort_values(ascending=False)
     rest = parts.drop(shown.index)
     if row is not None:

@@ -11,6 +11,8 @@ from pujax.classify.learners import NetScorer
 from pujax.classify.learners.kernel import KernelScorer
 from pujax.classify.learners.linear import LinearScorer
 from pujax.classify.learners.trees import TreeScorer
+from pujax.classify.many.forest import SharedForestScorer
+from pujax.classify.many.net import SharedNetScorer
 from pujax.classify.model import Model, evaluate, probability_threshold
 from pujax.classify.reasons import Explainer
 from pujax.classify.reasons.finds import expected_finds, rows_to_check
@@ -32,7 +34,9 @@ _LEARNERS: dict[type, str] = {
     NetScorer: "a neural net",
     TreeScorer: "boosted trees",
     KernelScorer: "a kernel regression",
-    LinearScorer: "a term for the bias columns",
+    LinearScorer: "a linear term",
+    SharedNetScorer: "a neural net",
+    SharedForestScorer: "a forest",
 }
 _READINGS = {
     "number": "Numbers",
@@ -89,7 +93,7 @@ def _finds(model: Model) -> Html:
     shown = found.loc[[*_BUDGETS[len(found) > _BUDGETS][:_MOST_BUDGETS], len(found)]]
     columns = {"Check the likeliest": shown.index.map("{:,}".format)}
     spans = [
-        f"{math.floor(low):,} to {math.ceil(high - 1e-3):,}" for low, high in zip(shown.low, shown.high, strict=True)
+        f"{math.floor(low + 0.05):,} to {math.ceil(high - 0.05):,}" for low, high in zip(shown.low, shown.high, strict=True)
     ]
     if math.isnan(model.hidden):
         columns["Expect to find"] = spans

@@ -147,9 +147,11 @@ def test_an_image_is_explained_by_patches():
         pujax.importance(model)
 
 
-def test_words_are_named_and_add_up_to_their_text():
+@pytest.mark.parametrize("many", [True, pytest.param(False, marks=pytest.mark.slow)], ids=["fit_many", "fit"])
+def test_words_are_named_and_add_up_to_their_text(many):
     texts, y = reviews(600)
-    model = pujax.fit(*hide_labels(texts, y, 0.5))
+    positive, unlabeled = hide_labels(texts, y, 0.5)
+    model = pujax.fit_many({"liked": positive}, unlabeled)["liked"] if many else pujax.fit(positive, unlabeled)
     good, bad = {"good", "great", "fine", "moving", "fun"}, {"bad", "dull", "poor", "slow", "flat"}
     assert isinstance(model.members[0].encoder, TopicEncoder)
     assert np.mean([line.split('"')[1] in good for line in top_reasons(model, texts[y][:50])]) > 0.9
@@ -209,7 +211,7 @@ def saved_cases():
         if not name.startswith(("rate", "own", "hawkes")):
             files = SAVED.glob(f"{version}*.json")
             case = next(cases[name] for cases in (json.loads(file.read_text()) for file in files) if name in cases)
-            marks = [] if path.stem in ("v1-table", "v3-sparse") else [pytest.mark.slow]
+            marks = [] if path.stem in ("v2-text", "v3-sparse") else [pytest.mark.slow]
             yield pytest.param(path, case["x"], id=path.stem, marks=marks)
 
 
@@ -240,6 +242,12 @@ def test_expected_finds_match_the_truth_and_end_at_the_count(claims_model):
     np.testing.assert_allclose(
         table.iloc[-1], [claims_model.hidden, *claims_model.hidden_interval, claims_model.hidden]
     )
+
+
+def test_a_row_whose_chance_rounds_to_one_is_still_to_be_checked(claims_model):
+    log_odds, chances = np.float32([2, 40, 1, -1, 3]), np.float32([0.8, 1, 1, 0.2, 0])
+    held = dataclasses.replace(claims_model.held_out, unlabeled=log_odds, hidden=chances, repeated=np.zeros(0, int))
+    assert rows_to_check(dataclasses.replace(claims_model, held_out=held)).tolist() == [1, 0, 3]
 
 
 def test_bad_input_is_named(claims_model):

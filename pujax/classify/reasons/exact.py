@@ -1,4 +1,4 @@
-"""Members whose parts have a closed form: boosted trees, and a linear net on sparse rows."""
+"""Members whose parts have a closed form: boosted trees, and a linear score of sparse rows."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ import scipy.sparse
 
 from pujax.classify.learners import NetScorer
 from pujax.classify.learners.host import flat
+from pujax.classify.learners.linear import LinearScorer
 from pujax.classify.learners.trees import TreeScorer
 from pujax.classify.model import Member
 from pujax.classify.reasons.layout import Layout
@@ -23,11 +24,11 @@ def has_closed_form(layout: Layout, member: Member) -> bool:
     scorer = member.scorer
     if isinstance(scorer, TreeScorer):
         return layout.owners(member.encoder) is not None
-    if not isinstance(scorer, NetScorer) or type(scorer.method) is not Method or member.encoder.kind != "sparse":
-        return False
-    net = scorer.method.net
-    is_linear = type(net) is AutoMLP or (type(net) is MLP and not net.hidden)
-    return is_linear and layout.owners(_without_topics(member.encoder)) is not None
+    is_linear = isinstance(scorer, LinearScorer)
+    if isinstance(scorer, NetScorer) and type(scorer.method) is Method:
+        net = scorer.method.net
+        is_linear = type(net) is AutoMLP or (type(net) is MLP and not net.hidden)
+    return is_linear and member.encoder.kind == "sparse" and layout.owners(_without_topics(member.encoder)) is not None
 
 
 def closed_form(layout: Layout, member: Member, rows: Any, words: bool) -> Parts:
@@ -58,9 +59,7 @@ def _of_trees(member: Any, encoded: np.ndarray) -> tuple[float, np.ndarray]:
 
 def _of_linear(member: Any, encoded: scipy.sparse.csr_array) -> tuple[float, scipy.sparse.csr_array]:
     """Weight times value. Once a row's length among the topics is known, they too are linear in its entries."""
-    bias, kernel = sorted(map(np.asarray, jax.tree.leaves(member.scorer.variables)), key=np.ndim)
-    by_seed = bias.mean(1)[:, 0] - member.scorer.threshold, kernel.mean(1, np.float64)[..., 0]
-    constant, weights = (member.weight @ each[member.seeds] / len(member.seeds) for each in by_seed)
+    constant, weights = (member.weight @ each[member.seeds] / len(member.seeds) for each in _coefficients(member.scorer))
     width, encoder = encoded.shape[1], member.encoder
     parts = encoded.multiply(weights[:width])
     if isinstance(encoder, TopicEncoder):
@@ -69,6 +68,14 @@ def _of_linear(member: Any, encoded: scipy.sparse.csr_array) -> tuple[float, sci
         lengths = np.linalg.norm(encoded[:, encoder.columns] @ topics, axis=1, keepdims=True)
         parts = parts + encoded.multiply(through_topics).multiply(encoder.length / np.maximum(lengths, 1e-30))
     return float(constant), parts.tocsr()
+
+
+def _coefficients(scorer: LinearScorer | NetScorer) -> tuple[np.ndarray, np.ndarray]:
+    """Each seed's intercept and weights."""
+    if isinstance(scorer, LinearScorer):
+        return np.zeros(len(scorer.coefficients)), scorer.coefficients
+    bias, kernel = sorted(map(np.asarray, jax.tree.leaves(scorer.variables)), key=np.ndim)
+    return bias.mean(1)[:, 0] - scorer.threshold, kernel.mean(1, np.float64)[..., 0]
 
 
 def _by_word(by_term: scipy.sparse.csr_array, tfidf: Tfidf, texts: pd.Series) -> pd.DataFrame:

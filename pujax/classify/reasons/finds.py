@@ -7,6 +7,7 @@ from scipy.special import expit, logit
 
 from pujax.classify.model import Model, predict_unlabeled
 
+_ROUNDS_TO_ONE = 15.0  # log-odds, near which a chance is 1 in float32 even though nobody checked the row
 _WIDEST_SHIFT = 200.0  # of the log-odds, at which every chance is 0 or 1
 
 
@@ -14,8 +15,8 @@ def rows_to_check(model: Model) -> np.ndarray:
     """The numbers of the rows of U whose truth is not known, likeliest first."""
     chances = predict_unlabeled(model)
     order = np.lexsort((-model.held_out.unlabeled, -chances))
-    is_open = (chances > 0) & (chances < 1) & ~model.held_out.repeats_positive
-    return order[is_open[order]]
+    was_checked = np.isin(chances, (0, 1)) & ((chances == 0) | (model.held_out.unlabeled < _ROUNDS_TO_ONE))
+    return order[~(was_checked | model.held_out.repeats_positive)[order]]
 
 
 def expected_finds(model: Model) -> pd.DataFrame:
@@ -25,7 +26,7 @@ def expected_finds(model: Model) -> pd.DataFrame:
     are NaN where the data only bound the count.
     """
     every, rows = predict_unlabeled(model).astype(np.float64), rows_to_check(model)
-    log_odds, known = logit(every[rows]), np.delete(every, rows).sum()
+    log_odds, known = logit(every[rows]).clip(max=_ROUNDS_TO_ONE), np.delete(every, rows).sum()
 
     def finds(count: float) -> np.ndarray:
         """With all the odds scaled alike, so that the chances add up to this count."""

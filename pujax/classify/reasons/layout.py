@@ -19,7 +19,7 @@ from pujax.features import (
     TableEncoder,
     TokenEncoder,
 )
-from pujax.features.categories import Categories, labels
+from pujax.features.categories import labels
 from pujax.features.inputs import as_sparse, check_shape, dense_rows
 from pujax.features.kinds import named
 from pujax.features.ramps import RampEncoder
@@ -47,8 +47,10 @@ class Layout:
         return {"text": "text"} if self.encoders(TokenEncoder) else dict(sorted(self.model.columns.items()))
 
     @functools.cached_property
-    def categories(self) -> dict[str, Categories]:
-        return {name: found for table in self.encoders(TableEncoder) for name, found in table.categories}
+    def levels(self) -> dict[str, tuple[str, ...]]:
+        """Of each category, the commonest first. Those that only a user's own encoder reads are taken to be blank."""
+        known = {name: found.levels for table in self.encoders(TableEncoder) for name, found in table.categories}
+        return {name: known.get(name, ("",)) for name, kind in self.kinds.items() if kind == "category"}
 
     @functools.cached_property
     def is_sparse(self) -> bool:

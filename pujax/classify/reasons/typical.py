@@ -87,7 +87,7 @@ def _guessed_quantiles(layout: Layout) -> np.ndarray | None:
         quantiles[:, places[places >= 0]] = _scaled_quantiles(table.scales)[:, places >= 0]
     for place, name in enumerate(layout.names):
         if layout.kinds[name] == "category":
-            shares = np.arange(1, len(layout.categories[name].levels) + 1) ** -_ZIPF_POWER
+            shares = np.arange(1, len(layout.levels[name]) + 1) ** -_ZIPF_POWER
             quantiles[:, place] = np.searchsorted(shares.cumsum() / shares.sum(), _LEVELS)
     return quantiles
 
@@ -110,7 +110,7 @@ def _as_numbers(layout: Layout, cells: pd.Series) -> np.ndarray:
         case "date":
             return (cells.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         case "category":
-            return pd.Index(layout.categories[cells.name].levels).get_indexer(cells)
+            return pd.Index(layout.levels[cells.name]).get_indexer(cells)
     return np.zeros(len(cells))
 
 
@@ -124,7 +124,7 @@ def _as_table(layout: Layout, values: np.ndarray, texts: dict[str, list[str]]) -
             case "date":
                 return as_dates(numbers)
             case "category":
-                return pd.array([*layout.categories[name].levels, _UNSEEN], "string")[numbers.astype(int)]
+                return pd.array([*layout.levels[name], _UNSEEN], "string")[numbers.astype(int)]
         return pd.array(texts.get(name, [""] * len(numbers)), "string")
 
     return pd.DataFrame({name: cells(name, numbers) for name, numbers in zip(layout.names, values.T, strict=True)})
