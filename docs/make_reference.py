@@ -64,7 +64,9 @@ def markdown(text):
         return "\n" + "".join(re.sub(r"^([\w, ]+):", r"- `\1`:", entry) + "\n" for entry in entries)
 
     text = re.sub(r"^(?:Args|Attributes):\n((?: {4}.*\n?)+)", listed, text, flags=re.MULTILINE)
-    text = re.sub(r"^Returns:\n((?: {4}.*\n?)+)", lambda m: "Returns: " + textwrap.dedent(m[1]), text, flags=re.MULTILINE)
+    text = re.sub(
+        r"^Returns:\n((?: {4}.*\n?)+)", lambda m: "Returns: " + textwrap.dedent(m[1]), text, flags=re.MULTILINE
+    )
     return re.sub(r"\n{3,}", "\n\n", text).strip()
 
 
@@ -80,7 +82,9 @@ def entry(module, name):
     if not inspect.isclass(value) or module.__name__ in ("pujax.methods", "pujax.nets", "pujax.estimator"):
         yield code(f"{module.__name__}.{name}{signature(value)}")
     yield markdown(text)
-    is_variant = module.__name__ in ("pujax.methods", "pujax.nets") and name != "Method"  # whose hooks are its own affair
+    is_variant = (
+        module.__name__ in ("pujax.methods", "pujax.nets") and name != "Method"
+    )  # whose hooks are its own affair
     for part, member in vars(value).items() if inspect.isclass(value) and not is_variant else ():
         is_property = isinstance(member, property | functools.cached_property)
         is_public = (part[0] != "_" or part == "__call__") and f"{name}.{part}" not in INTERNAL

@@ -24,8 +24,17 @@ REAL = {"adult": "tables/adult", "musk": "tables/musk", "film reviews": "rt"}
 
 def made_up(columns, rng):
     """A positive has one of four causes: a tail, a level, a middle range, or two columns together."""
-    x = pd.DataFrame(rng.normal(size=(ROWS, columns - 1))).add_prefix("x").assign(level=rng.choice(list("abcdefghijklmnop"), ROWS))
-    causes = {("x0",): x.x0 > 1.5, ("level",): x.level == "a", ("x1",): x.x1.abs() < 0.08, ("x2", "x3"): (x.x2 > 0.7) & (x.x3 > 0.7)}
+    x = (
+        pd.DataFrame(rng.normal(size=(ROWS, columns - 1)))
+        .add_prefix("x")
+        .assign(level=rng.choice(list("abcdefghijklmnop"), ROWS))
+    )
+    causes = {
+        ("x0",): x.x0 > 1.5,
+        ("level",): x.level == "a",
+        ("x1",): x.x1.abs() < 0.08,
+        ("x2", "x3"): (x.x2 > 0.7) & (x.x3 > 0.7),
+    }
     return x, causes
 
 
@@ -58,7 +67,10 @@ def measured(name, source):
         x, causes = made_up(source, rng)
         flagged = np.flatnonzero(np.any(list(causes.values()), 0) & pujax.predict(model, x))[:EXPLAINED]
         tops = [line.split(" = ")[0] for line in top_reasons(model, x.iloc[flagged])]
-        hits = [any(top in names and holds[i] for names, holds in causes.items()) for i, top in zip(flagged, tops, strict=True)]
+        hits = [
+            any(top in names and holds[i] for names, holds in causes.items())
+            for i, top in zip(flagged, tops, strict=True)
+        ]
         row["top reason is a cause"] = f"{sum(hits)} of {len(hits)}"
     return row
 
@@ -78,7 +90,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder with the real sets, as Parquet")
     data = parser.parse_args().data
-    cases = [("made up", 15), ("made up", 166), *((name, data / f"{file}.parquet") for name, file in REAL.items() if data)]
+    cases = [
+        ("made up", 15),
+        ("made up", 166),
+        *((name, data / f"{file}.parquet") for name, file in REAL.items() if data),
+    ]
     publish([shown(in_new_process(measured, *case)) for case in cases], **machine("lightgbm"))
     publish(list(copied()))
 

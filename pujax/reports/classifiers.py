@@ -93,7 +93,8 @@ def _finds(model: Model) -> Html:
     shown = found.loc[[*_BUDGETS[len(found) > _BUDGETS][:_MOST_BUDGETS], len(found)]]
     columns = {"Check the likeliest": shown.index.map("{:,}".format)}
     spans = [
-        f"{math.floor(low + 0.05):,} to {math.ceil(high - 0.05):,}" for low, high in zip(shown.low, shown.high, strict=True)
+        f"{math.floor(low + 0.05):,} to {math.ceil(high - 0.05):,}"
+        for low, high in zip(shown.low, shown.high, strict=True)
     ]
     if math.isnan(model.hidden):
         columns["Expect to find"] = spans

@@ -59,7 +59,9 @@ def _of_trees(member: Any, encoded: np.ndarray) -> tuple[float, np.ndarray]:
 
 def _of_linear(member: Any, encoded: scipy.sparse.csr_array) -> tuple[float, scipy.sparse.csr_array]:
     """Weight times value. Once a row's length among the topics is known, they too are linear in its entries."""
-    constant, weights = (member.weight @ each[member.seeds] / len(member.seeds) for each in _coefficients(member.scorer))
+    constant, weights = (
+        member.weight @ each[member.seeds] / len(member.seeds) for each in _coefficients(member.scorer)
+    )
     width, encoder = encoded.shape[1], member.encoder
     parts = encoded.multiply(weights[:width])
     if isinstance(encoder, TopicEncoder):
