@@ -14,12 +14,12 @@ import pujax
 from pujax.backend import hardware
 from pujax.classify.model import Model, check_rows, part_scores, probability_threshold
 from pujax.classify.reasons import top_reasons
-from pujax.cli import imports
+from pujax.cli import imports, many
 from pujax.cli.cells import opened
 from pujax.cli.classify_commands import Question
 from pujax.cli.options import Source, Summary
 from pujax.cli.progress import training_bar
-from pujax.cli.training_table import IGNORED, TrainingTable, described, headed, training_table
+from pujax.cli.training_table import IGNORED, TrainingTable, described, headed
 from pujax.cli.writing import new_figure, save_figure, with_columns, write_csv
 
 _SAMPLED_ROWS = 2000  # at least, and at most twice as many, by which a streamed table is judged as a whole
@@ -35,10 +35,9 @@ class Fitted(NamedTuple):
         pujax.report(path, self.model, rows=rows, as_typed=as_typed, left_out=self.summary[0]["reasons"])
 
 
-def fit(source: Source, question: Question, **options: Any) -> Fitted:
+def fit(table: TrainingTable, question: Question, **options: Any) -> Fitted:
     start = time.perf_counter()
     imports.lightgbm_alone()
-    table = training_table(source, question)
     x, sets = table.features, (table.labeled, table.unlabeled, table.negative)[: 3 if table.negative.any() else 2]
     options |= {option: [column[rows] for rows in sets] for option, column in table.by_row.items()}
     with training_bar("Fitting") as show:
@@ -117,6 +116,8 @@ def _summary(model: Model, table: TrainingTable, seconds: float) -> Summary:
 def predict(path: Path, source: Source, out: Path, threshold: Any, recall: float | None, reasons: bool) -> Summary:
     imports.lightgbm_alone()
     model = pujax.load(path)
+    if isinstance(model, dict):
+        return many.predict(model, source, out, threshold, recall, reasons)
     if not (columns := getattr(model, "columns", None)):
         raise ValueError("this file holds no classifier of named columns; open it in Python, with pujax.load")
     cut, (file, cells), called = probability_threshold(model, threshold, recall), opened(source, list(columns)), []

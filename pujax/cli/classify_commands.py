@@ -81,10 +81,15 @@ def fit(
     check_outputs([source.path, *question.sheets], [out, plot, page, checkpoint])
     check_plot(plot)
     import pujax
-    from pujax.cli import classify
+    from pujax.cli import classify, many
+    from pujax.cli.training_table import training_table
 
     training = {"method": method, "folds": folds, "seeds": seeds, "precision": precision, "checkpoint": checkpoint}
-    fitted = classify.fit(source, question, **training)
+    if (table := training_table(source, question)).sets is not None:
+        sets = many.fit(table, table.sets, question, plot=plot, report=page, **training)
+        sets.save(out)
+        return report(*sets.summary, as_json)
+    fitted = classify.fit(table, question, **training)
     pujax.save(out, fitted.model)
     if plot:
         classify.save_plot(fitted.model, plot)
@@ -103,9 +108,12 @@ def rank(source: Source, question: Question, listing: Listing, page: Report = No
     check_outputs([], [], listing.to_check)
     if listing.to_check and listing.to_check.exists():
         raise ValueError(f"{listing.to_check} exists, and may hold answers; choose another name for the new sheet")
-    from pujax.cli import classify, ranking
+    from pujax.cli import classify, many, ranking
+    from pujax.cli.training_table import training_table
 
-    fitted = classify.fit(source, question)
+    if (table := training_table(source, question)).sets is not None:
+        return report(*many.rank(table, table.sets, question, listing, report=page), as_json)
+    fitted = classify.fit(table, question)
     summary = ranking.rank(fitted, listing, question.key)
     if page:
         fitted.write_report(page)

@@ -12,6 +12,7 @@ from pujax.cli import sheets
 from pujax.cli.cells import opened
 from pujax.cli.classify_commands import Question
 from pujax.cli.options import Source
+from pujax.cli.sets import set_names
 from pujax.features.kinds import KINDS, MARKED_TEXTS, Sample
 
 IGNORED = "--ignore"
@@ -29,6 +30,7 @@ class TrainingTable(NamedTuple):
     by_row: dict[str, pd.Series]  # the groups and the weights, if they were named
     sample: Sample  # of the features
     withheld: dict[str, str]  # why each other column is not among them
+    sets: pd.Series | None  # each row's, if the label names many
 
     @property
     def unlabeled(self) -> np.ndarray:
@@ -48,7 +50,10 @@ def training_table(source: Source, question: Question) -> TrainingTable:
     by_row = {option: name.strip() for option in ("groups", "weights") if (name := getattr(question, option))}
     file, cells = opened(source, [label, *ignore, *category, *text, *bias, *answers, *by_row.values()])
     table = file.whole()
-    labeled, negative = cells.labels(table[label], question.positive, question.negative)
+    if (sets := set_names(table[label], source, question)) is None:
+        labeled, negative = cells.labels(table[label], question.positive, question.negative)
+    else:
+        labeled, negative = sets.notna().to_numpy(), np.zeros(len(table), bool)
     withheld = {name: why for name, why in file.not_features.items() if name not in (label, *category, *text)}
     withheld |= dict.fromkeys(ignore, IGNORED) | dict.fromkeys(answers, "--checked")
     withheld |= {column: f"--{option}" for option, column in by_row.items()}
@@ -72,7 +77,7 @@ def training_table(source: Source, question: Question) -> TrainingTable:
     x.attrs[MARKED_TEXTS] = [name for name in marked if name in text]
 
     read = TrainingTable(
-        table, x, labeled, negative, checked, keyed, columns, Sample.of(x[labeled], x[~labeled]), withheld
+        table, x, labeled, negative, checked, keyed, columns, Sample.of(x[labeled], x[~labeled]), withheld, sets
     )
     if not any(read.sample.kind(name) in KINDS for name in x):
         found = "; ".join(_listed(read.left_out(()))) or "there is only the label"
