@@ -202,4 +202,5 @@ def probability_threshold(model: Model, threshold: Threshold = None, recall: flo
 
 
 def _half_is_no_cut(model: Model) -> bool:
-    return "overlapping" in model.prevalence.doubts and bool(np.nanquantile(model.held_out.positive, 0.75) < 0)
+    level_unknown = {"overlapping", "collapsed"} & set(model.prevalence.doubts)
+    return bool(level_unknown and np.nanmedian(model.held_out.positive) < 0)

@@ -92,7 +92,7 @@ def test_the_other_sets_cancel_a_recording_bias_and_count_nothing():
         model = cancelled[number]
         assert math.isnan(model.hidden)
         assert "nothing can be counted" in model.summary
-        assert pujax.predict(model, sets[number], threshold="balanced").mean() > 0.5
+        assert pujax.predict(model, sets[number]).mean() > 0.5
 
 
 @pytest.mark.slow
