@@ -19,6 +19,7 @@ from pujax.classify import defaults, tabular
 from pujax.classify.grouping import by_cells, by_encoding
 from pujax.classify.model import Model
 from pujax.classify.problem import Problem
+from pujax.classify.reasons.typical import column_quantiles
 from pujax.classify.recipe import Recipe
 from pujax.classify.records import records
 from pujax.classify.running import fitted_encoder, run_recipe
@@ -145,7 +146,7 @@ def fit(
         warnings.warn(f"seeds {np.flatnonzero(model.diverged).tolist()} diverged and are left out", RuntimeWarning, 2)
     if not model.separable:
         warnings.warn("the positive and unlabelled rows cannot be told apart, so the model is of no use", stacklevel=2)
-    return model
+    return dataclasses.replace(model, quantiles=column_quantiles(model, problem.source.unlabeled))
 
 
 def _method(method: str | Method | None, net: nn.Module | None) -> Method | None:

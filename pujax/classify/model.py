@@ -39,6 +39,7 @@ class Model:
     Attributes:
         members: the weightiest net first. `history`, `stopped` and `epoch` are its.
         recipe: what made it. A loaded model has none, because a recipe holds code.
+        quantiles: of each column apart, from which `explain` makes up rows to compare with.
     """
 
     members: tuple[Member, ...]
@@ -46,6 +47,7 @@ class Model:
     prevalence: Prevalence
     held_out: HeldOut
     recipe: Recipe | None = None
+    quantiles: np.ndarray | None = None
 
     @property
     def prior(self) -> float:

@@ -8,7 +8,7 @@ from scipy.special import expit
 from pujax.storage.schema import entry
 
 ENTRIES = (
-    entry("classifier", "classify.model.Model", "members intercept prevalence held_out"),
+    entry("classifier", "classify.model.Model", "members intercept prevalence held_out quantiles"),
     entry("member", "classify.model.Member", "encoder scorer weight seeds training"),
     entry("training", "classify.learners.base.Training", "name stopped epoch history"),
     entry(
@@ -68,6 +68,7 @@ def with_count(node: dict[str, Any]) -> dict[str, Any]:
     """Format 4 adds the count and each row's hidden chance, which followed from the prior in those before it."""
     if node.get("tag") != "classifier":
         return node
+    node["fields"]["quantiles"] = None
     found, held = (node["fields"][name]["fields"] for name in ("prevalence", "held_out"))
     share, rows = held["labeled_share"], len(held["unlabeled"])
     hidden, *interval = (rows * (prior - share) / (1 - share) for prior in (found["prior"], *found["interval"]))

@@ -63,7 +63,7 @@ def typical_row(layout: Layout) -> Any:
 
 def made_up_rows(layout: Layout, key: int = 0) -> Any:
     """From the quantiles that `fit` kept, or else from what the encoders know. None if they know too little."""
-    random, quantiles = np.random.default_rng(key), getattr(layout.model, "quantiles", None)
+    random, quantiles = np.random.default_rng(key), layout.model.quantiles
     if layout.is_sparse:
         return _sparse_rows(layout, random)
     if quantiles is None and (quantiles := _guessed_quantiles(layout)) is None:
