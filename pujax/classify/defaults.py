@@ -117,7 +117,7 @@ def default_recipe(source: Source, batch_size: int | None) -> Recipe:
     encoders, size = offered(wanted, source), batch_size or _batch_size(source)
     learners = tuple(NetLearner(METHOD_FOR[one.kind](source, one), type(one), size) for one in encoders)
     learners += _linear_on_embeddings(source, encoders, size)
-    return Recipe(learners + tabular.other_learners(source, encoders), _stopping(encoders[0], source, size), FOLDS)
+    return Recipe(learners, _stopping(encoders[0], source, size), FOLDS)
 
 
 def method_recipe(

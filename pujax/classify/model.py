@@ -18,6 +18,7 @@ from pujax.features import Encoder, as_rows, take
 from pujax.features.base import thinned
 
 Threshold = float | Literal["f_score", "balanced"] | None
+_RECALL_IN_DOUBT = 2 / 3  # most, without flooding the list where positives are rare
 _PART_VALUES, _PART_LOG_ROWS = 2**21, (12, 16)  # of input that are encoded at a time, within these powers of 2 rows
 
 
@@ -164,8 +165,8 @@ def predict(model: Model, x: Any, *, threshold: Threshold = None, recall: float 
     Args:
         threshold: a probability; "f_score" for the one that gives the best F-score; or "balanced" for the prior, which
             calls the rows that are likelier positive than average. Left out, it is ½, which gives the best accuracy,
-            or "balanced" if the classes overlap so much that the level of the probabilities is unknown, and ½ would
-            miss three quarters of the known positives.
+            unless the level of the probabilities is in doubt and ½ would miss most known positives. It then falls,
+            at most to the prior, until it finds two thirds of them.
         recall: use instead the threshold that finds this share of the positives.
     """
     return predict_proba(model, x) > probability_threshold(model, threshold, recall)
@@ -196,7 +197,9 @@ def probability_threshold(model: Model, threshold: Threshold = None, recall: flo
             raise ValueError("give threshold or recall, not both")
         return float(expit(model.held_out.recall_cut(checks.share("recall", recall))))
     if threshold is None:
-        threshold = "balanced" if _half_is_no_cut(model) else 0.5
+        if not _half_is_no_cut(model):
+            return 0.5
+        return min(0.5, max(model.prior, float(expit(model.held_out.recall_cut(_RECALL_IN_DOUBT)))))
     if isinstance(threshold, str):
         checks.choice("threshold", threshold, ["f_score", "balanced"])
         return model.prior if threshold == "balanced" else float(expit(model.held_out.best_f_score_cut()))

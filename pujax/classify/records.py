@@ -128,7 +128,7 @@ def _weights(cells: pd.Series, counts: list[int]) -> np.ndarray:
     if not np.all((weights >= 0) & (weights < np.inf)):
         raise ValueError("weights must be finite numbers, 0 or more")
     if not (weights[: counts[0]].any() and weights[counts[0] : sum(counts[:2])].any()):
-        raise ValueError("the weights of positive or of unlabeled are all zero")
+        raise ValueError("the weights of one class, positive or unlabeled, are all zero")
     return weights
 
 

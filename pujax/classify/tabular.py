@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pujax.classify.labeling import AtRandom
-from pujax.classify.learners import KernelLearner, Learner, TreeLearner
+from pujax.classify.learners import KernelLearner, TreeLearner
 from pujax.classify.recipe import Recipe
 from pujax.features import ColumnEncoder, DenseColumnsEncoder, Encoder, Source, TableEncoder
 from pujax.features.encoded import is_streamed
@@ -39,10 +39,6 @@ def with_table_learners(recipe: Recipe, source: Source) -> Recipe:
     # Some trees still see every column, in case a few matter only together.
     others = TreeLearner(ScreenedEncoder), KernelLearner(ScreenedEncoder), TreeLearner(net.encoder, learning_rate=0.15)
     return recipe.replace(learners=(*nets, *others))
-
-
-def other_learners(source: Source, encoders: list[Encoder]) -> tuple[Learner, ...]:
-    return ()
 
 
 def with_labeling(recipe: Recipe) -> Recipe:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 import pujax
+from pujax.classify.model import Model
 from pujax.classify.reasons import top_reasons
 from pujax.cli import sheets
 from pujax.cli.classify import Fitted
@@ -19,6 +20,7 @@ def rank(fitted: Fitted, listing: Listing, key: int) -> Summary:
     """Rows whose truth is known come last, since there is nothing left to find there."""
     (model, table, (facts, lines)), held_out = fitted, fitted.model.held_out
     unlabeled, chances = table.as_typed[table.unlabeled], pujax.predict_unlabeled(model)
+    rows = table.features[table.unlabeled]
     is_known = ~np.isnan(table.checked[table.unlabeled]) | held_out.repeats_positive
     order = np.lexsort((-held_out.unlabeled, -chances, is_known))
     added = {"row": unlabeled.index.to_numpy() + 1, "probability": chances.astype(float).round(6)}
@@ -34,9 +36,7 @@ def rank(fitted: Fitted, listing: Listing, key: int) -> Summary:
         if listing.reasons:
             first, texts = places[:explained], np.full(len(places), "", object)
             if len(first):
-                texts[: len(first)] = top_reasons(
-                    model, table.features[table.unlabeled].iloc[first], unlabeled.iloc[first]
-                )
+                texts[: len(first)] = top_reasons(model, rows.iloc[first], unlabeled.iloc[first], background=rows)
             own["reasons"] = texts
         return with_columns(unlabeled.iloc[places], **own)
 
@@ -55,8 +55,16 @@ def rank(fitted: Fitted, listing: Listing, key: int) -> Summary:
     facts = facts | {"top": first[["row", "probability"]].to_dict("records")}
     if not listing.top:
         return facts, lines
-    weighty = [name for name in pujax.importance(model).sort_values(ascending=False).index if name in unlabeled]
+    weighty = [name for name in _weightiest_first(model, rows) if name in unlabeled]
     named = [name for name in unlabeled if name not in model.columns and "identifier" in facts["reasons"].get(name, "")]
     own = ["reasons"] if listing.reasons else [name for name in weighty if name not in added][:_PRINTED_COLUMNS]
     shown = first[[*added, *named[:1], *own]].to_string(index=False, max_colwidth=100 if listing.reasons else 40)
     return facts, [*lines, "", "".join(char if char.isprintable() or char == "\n" else "?" for char in shown)]
+
+
+def _weightiest_first(model: Model, rows: pd.DataFrame) -> list[str]:
+    """Or in the table's order, if the model is too wide to be explained: that should not cost the user the ranking."""
+    try:
+        return list(pujax.importance(model, background=rows).sort_values(ascending=False).index)
+    except ValueError:
+        return list(model.columns)

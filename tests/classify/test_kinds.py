@@ -70,7 +70,7 @@ def test_a_telling_wide_column_adds_to_the_dense_ones(ring):
         rng.integers(300, size=(len(y), 5)),
     )
     found, model = accuracy(table.assign(note=[" ".join(f"w{word}" for word in row) for row in words]), y, known)
-    assert len(model.members) == 2
+    assert {member.encoder.kind for member in model.voting} == {"columns", "sparse"}
     assert found > plain + 0.01
 
 

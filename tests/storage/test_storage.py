@@ -57,7 +57,9 @@ def test_identical_predictions_in_a_new_process(model, pu, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "path", sorted({*SAVED.glob("*.pujax")} - {*SAVED.glob("*-rate-*")}), ids=lambda path: path.stem
+    "path",
+    sorted({*SAVED.glob("*.pujax")} - {*SAVED.glob("*-rate-*"), *SAVED.glob("*-hawkes-*")}),
+    ids=lambda path: path.stem,
 )
 def test_saved_files_open_for_good(path):
     """Never write these files again: they stand for what users have saved."""
@@ -72,11 +74,20 @@ def test_saved_files_open_for_good(path):
         assert result.epoch.tolist() == case["epoch"]
         assert len(result.history["step"]) == len(result.diverged) == len(result.stopped)
         np.testing.assert_allclose(pujax.evaluate(result), case["estimates"], atol=1e-5)
+    if "summary" in case:
+        assert result.summary == case["summary"]
     if "hidden" in case:
         np.testing.assert_allclose(pujax.predict_unlabeled(result)[:5], case["hidden"], atol=1e-6)
     np.testing.assert_allclose(
         result(x) if name == "rate" else pujax.predict_proba(result, x), case["out"], rtol=1e-3, atol=1e-5
     )
+
+
+def test_a_saved_hawkes_process_opens_for_good():
+    case, process = json.loads((SAVED / "hawkes.json").read_text()), pujax.load(SAVED / "v4-hawkes-types.pujax")
+    np.testing.assert_allclose(process.rate(case["at"]), case["rate"], rtol=1e-6)
+    np.testing.assert_allclose([process.branching, *process.branching_interval], case["branching"], rtol=1e-6)
+    np.testing.assert_allclose(process.spontaneous[:5], case["spontaneous"], rtol=1e-6)
 
 
 class OwnNet(nn.Module):
@@ -127,7 +138,7 @@ def test_the_schema_covers_every_field_of_its_types():
     unsaved = {
         "classifier": {"recipe"},
         "covariate": {"function"},
-        "logits": {"optimizer", "learning_rate", "weight_decay", "horizon", "precision"},
+        "logits": {"optimizer", "learning_rate", "weight_decay", "horizon", "precision", "augment"},
     }
     assert len({entry.tag for entry in ENTRIES}) == len(ENTRIES)
     for entry in ENTRIES:

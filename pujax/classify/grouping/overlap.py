@@ -22,6 +22,8 @@ def twins_in_unlabeled(copies: np.ndarray, n_positive: int) -> np.ndarray:
         return twins
     rows = np.flatnonzero(shared[of_u])
     rows = rows[pd.Series(rows).groupby(of_u[rows]).cumcount().to_numpy() < in_p[of_u[rows]]]
+    if len(of_u) - len(rows) < _FEWEST:  # the sets are the same, and there is nothing else to learn from
+        return twins
     row_of_set = np.zeros(len(in_p), int)
     row_of_set[of_p] = np.arange(n_positive)
     twins[rows] = row_of_set[of_u[rows]]
