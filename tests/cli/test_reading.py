@@ -74,7 +74,12 @@ def read(path, **options):
     file, cells = opened(Source(path, **options), ["y"])
     table = file.whole()
     x = cells.typed(table, *cells.kinds(table.drop(columns="y")))
-    return x["size"].fillna(9).tolist(), x.day.tolist(), x.town.str.strip().tolist(), cells.labels(x.y, None).tolist()
+    return (
+        x["size"].fillna(9).tolist(),
+        x.day.tolist(),
+        x.town.str.strip().tolist(),
+        cells.labels(x.y, None)[0].tolist(),
+    )
 
 
 @pytest.mark.parametrize(
