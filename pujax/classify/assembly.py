@@ -40,7 +40,6 @@ def assemble(
         findings = [conclude(recipe.labeling, z, observed.at(own), alpha) for z, own in zip(sums, rows, strict=True)]
         coefficients = np.array([finding.coefficients for finding in findings])
         hidden = _by_row([finding.hidden for finding in findings], rows, split)
-        stands_for = _by_row([finding.stands_for for finding in findings], rows, split)
     else:
         coefficients = np.tile([0.0, 1.0], (len(seeds), 1))
     log_odds = _by_row([b[0] + b[1] * z for b, z in zip(coefficients, sums, strict=True)], rows, split)
@@ -48,7 +47,7 @@ def assemble(
         log_odds += observed.design @ coefficients[:, 2:].mean(0)
     if not recipe.calibrated:
         findings = [uncalibrated(recipe.labeling, log_odds, observed, alpha)]
-        hidden, stands_for = findings[0].hidden, findings[0].stands_for
+        hidden = findings[0].hidden
 
     members = _members(parts, blend, coefficients[:, 1], seeds, diverged)
     if problem.bias is not None:
@@ -57,7 +56,7 @@ def assemble(
             Training.in_one_go("Bias", len(diverged)),
         )
         members.append(Member(problem.bias, scorer, np.ones(len(seeds), np.float32), np.arange(len(seeds)), training))
-    held_out = HeldOut.of(log_odds, hidden, stands_for, problem)
+    held_out = HeldOut.of(log_odds, hidden, findings[0].basis != "checked" and problem.bias is None, problem)
     prevalence = prevalence_of(findings, held_out, problem, prior)
     return Model(tuple(members), coefficients[:, 0].astype(np.float32), prevalence, held_out, recipe)
 

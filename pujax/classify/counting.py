@@ -23,9 +23,9 @@ def uncalibrated(labeling: AtRandom, log_odds: np.ndarray, observed: Observed, a
     if alpha is None:
         estimate = float(bbe(*Scores(z[own.labeled], z[own.unlabeled])[:2]))  # type: ignore[arg-type]
         finding.alphas[:] = estimate, min(finding.alphas[1], estimate), max(finding.alphas[2], estimate)
-    hidden, stands_for = np.full((2, len(log_odds)), np.nan)
-    hidden[held], stands_for[held] = finding.hidden, finding.stands_for
-    return finding._replace(hidden=hidden, stands_for=stands_for)
+    hidden = np.full(len(log_odds), np.nan)
+    hidden[held] = finding.hidden
+    return finding._replace(hidden=hidden)
 
 
 def prevalence_of(findings: list[Finding], held_out: HeldOut, problem: Problem, given: float | None) -> Prevalence:

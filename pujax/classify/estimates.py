@@ -25,7 +25,7 @@ class HeldOut:
     Attributes:
         hidden: for each row of U, the chance that it is positive.
         repeated: the rows of U that are rows of P again.
-        stands_for: for each row of P, how many positives it stands for, up to a factor. None if all are alike.
+        stands_for: for each row of P and U, how many positives it stands for. None if those of P all do alike.
         population: the weight of each row of P, U and the negatives. None if `labeled_share` says it all.
         groups: the number of each row's group, for U, if there are any.
     """
@@ -41,11 +41,12 @@ class HeldOut:
     groups: np.ndarray | None = None
 
     @classmethod
-    def of(cls, log_odds: np.ndarray, hidden: np.ndarray, stands_for: np.ndarray, problem: Problem) -> Self:
-        """From arrays with an entry for every row."""
+    def of(cls, log_odds: np.ndarray, hidden: np.ndarray, is_random: bool, problem: Problem) -> Self:
+        """From arrays with an entry for every row. Unless P `is_random`, the hidden positives must speak too."""
         observed, in_u, groups = problem.observed, problem.in_unlabeled, problem.grouping.groups
         positive, unlabeled, negative = np.split(log_odds.astype(np.float32), [in_u.start, in_u.stop])
-        stands_for = (stands_for * observed.weight)[: in_u.start].astype(np.float32)
+        weighed, believed = observed.weight * observed.labeled, np.where(observed.labeled, 1, np.nan_to_num(hidden))
+        stands_for = (weighed if is_random else observed.population * believed)[: in_u.stop].astype(np.float32)
         is_plain = observed.pooled.all() and not np.ptp(observed.weight)
         return cls(
             positive,
@@ -54,7 +55,7 @@ class HeldOut:
             hidden[in_u].astype(np.float32),
             negative,
             np.flatnonzero(~observed.pooled[in_u]),
-            None if np.nanmin(stands_for) == np.nanmax(stands_for) else stands_for,
+            None if is_random and not np.ptp(observed.weight) else stands_for,
             None if is_plain else observed.population.astype(np.float32),
             None if groups is None else groups[in_u].astype(np.int32),
         )
@@ -95,7 +96,9 @@ class HeldOut:
         return float(np.nextafter(pos[missed - 1], -np.inf)) if missed else -np.inf
 
     def _positives(self) -> tuple[np.ndarray, np.ndarray]:
-        return _sorted(self.positive, np.ones(len(self.positive)) if self.stands_for is None else self.stands_for)
+        if self.stands_for is None:
+            return _sorted(self.positive, np.ones(len(self.positive)))
+        return _sorted(np.concatenate([self.positive, self.unlabeled]), self.stands_for)
 
     def _population(self) -> tuple[np.ndarray, np.ndarray]:
         sets, weights = (self.positive, self.unlabeled, self.negative), self.population

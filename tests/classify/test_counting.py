@@ -53,14 +53,27 @@ def test_finds_that_are_marked_as_known_leave_the_count_open_above(before):
     assert model.summary.startswith("At least")
 
 
-def test_bias_columns_mend_the_count_the_ranking_and_the_estimates(tmp_path):
-    rng = np.random.default_rng(99)
+def fit_with_recent_cases_unknown(seed):
+    rng = np.random.default_rng(seed)
     days = rng.integers(1000, size=6000)
     table = pd.DataFrame(X).assign(opened=pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D"))
-    known = Y & (rng.random(6000) < 0.6 * expit((600 - days) / 60) + 0.03)  # recent cases are not yet known
-    model = pujax.fit(table[known], table[~known], bias=["opened"])
+    known = Y & (rng.random(6000) < 0.6 * expit((600 - days) / 60) + 0.03)
+    return pujax.fit(table[known], table[~known], bias=["opened"]), table, days, known
+
+
+@pytest.mark.slow
+def test_bias_columns_at_least_halve_the_counts_error():
+    errors = []
+    for model, table, _, known in map(fit_with_recent_cases_unknown, range(99, 103)):
+        counts = [pujax.predict_unlabeled(one).sum() for one in (model, pujax.fit(table[known], table[~known]))]
+        errors.append(np.abs(np.array(counts) - Y[~known].sum()))
+    named, unnamed = np.mean(errors, 0)
+    assert named < unnamed / 2
+
+
+def test_bias_columns_mend_the_interval_the_ranking_and_the_estimates(tmp_path):
+    model, table, days, known = fit_with_recent_cases_unknown(99)
     assert holds(model, known)
-    assert model.hidden == pytest.approx(Y[~known].sum(), rel=0.15)
     pujax.save(tmp_path / "m", model)
     p = pujax.predict_proba(pujax.load(tmp_path / "m"), table)
     assert roc_auc_score(Y, p) > 0.97  # the best is 0.983

@@ -72,7 +72,8 @@ def test_saved_files_open_for_good(path):
     if "prior" in case:
         assert (result.prior, list(result.prior_interval)) == (case["prior"], case["prior_interval"])
         assert result.epoch.tolist() == case["epoch"]
-        assert len(result.history["step"]) == len(result.diverged) == len(result.stopped)
+        assert len(result.diverged) == len(result.stopped)
+        assert name == "many" or len(result.history["step"]) == len(result.stopped)  # a shared fit keeps no history
         np.testing.assert_allclose(pujax.evaluate(result), case["estimates"], atol=1e-5)
     if "summary" in case:
         assert result.summary == case["summary"]

@@ -43,7 +43,7 @@ def _radius(to_p: np.ndarray, to_u: np.ndarray) -> float | None:
         pure = purity.exceeds(np.sum(touched & (nearest_u > radius)), touched.sum(), purity.COPIES)
         within, past = (np.sum(to_p[touched] <= r) + np.sum(to_u[touched] <= r) for r in (radius, _GAP**0.5 * radius))
         if pure and past < _MOST_GROWTH * within and np.sum(to_p[touched] <= radius) < _MOST_COPIES * touched.sum():
-            return float(radius)
+            return float(_GAP**0.5 * radius)  # the far side of the gap, which takes in the loosest copies
     return None
 
 

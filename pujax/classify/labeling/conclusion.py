@@ -14,7 +14,6 @@ from pujax.classify.labeling.prevalence import Basis
 
 _TINY = 1e-6
 _SIZE_TELLS = 3.0  # standard errors of the correlation between a group's size and its score
-_LEAST_CHANCE_OF_A_LABEL = 0.1  # as a share of the mean chance, so that no one row stands for most of the positives
 
 
 class Finding(NamedTuple):
@@ -23,7 +22,6 @@ class Finding(NamedTuple):
     coefficients: np.ndarray  # of 1, the score and any terms of the design, in a new row's log-odds
     alphas: np.ndarray  # the fraction of U's weight that is positive, and the ends of its interval
     hidden: np.ndarray  # the chance of being positive, given that it is not labelled
-    stands_for: np.ndarray  # how many positives it would stand for, if it were labelled
     basis: Basis
     doubts: tuple[str, ...]
 
@@ -51,7 +49,6 @@ def conclude(labeling: AtRandom, z: np.ndarray, observed: Observed, alpha: float
     elif audited := audit.fit(log_odds[unlabeled], observed.outcome[unlabeled], worth[1]):
         basis, alphas, found = "checked", audited.alphas, ()
         log_odds = audited.shift + audited.slope * log_odds
-        h = h - (log_odds - rowwise.hidden_log_odds(g, h))  # the labelled rows are as many as before
     else:
         alphas, found = doubts.of_estimate(labeling, scores, free, alphas, biased=observed.design is not None)
         alphas = _with_outcomes(alphas, expit(log_odds), observed)
@@ -66,9 +63,7 @@ def conclude(labeling: AtRandom, z: np.ndarray, observed: Observed, alpha: float
     else:  # the pool's curve, moved to the population's prior
         pool_prior = (worth[0].sum() + curve.alpha * worth[1].sum()) / scores.worth.sum()  # type: ignore[union-attr]
         coefficients = np.array([curve.intercept + _logit(observed.prior(alphas[0])) - _logit(pool_prior), curve.slope])
-    chance = expit(h)
-    stands_for = 1 / np.maximum(chance, _LEAST_CHANCE_OF_A_LABEL * chance[labeled].mean())
-    return Finding(coefficients, alphas, hidden, stands_for, basis, found)
+    return Finding(coefficients, alphas, hidden, basis, found)
 
 
 def reweighed(alphas: np.ndarray, chances: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:

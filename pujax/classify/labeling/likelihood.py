@@ -63,8 +63,8 @@ class Histogram(NamedTuple):
         spread = np.sqrt((place[:first].var() + place[first:].var()) / 2) + _LEAST_SPREAD
         used = rows > 0
         z = np.bincount(bins, place * worth, _BINS)[used] / rows[used] / spread
-        labeled, rows, found, cleared = (each[used].astype(np.float32) for each in (labeled, rows, found, cleared))
-        return cls(z.astype(np.float32), labeled, rows, found, cleared, lowest, spread * span)
+        counts = np.array([labeled, rows, found, cleared], np.float32)[:, used]
+        return cls(z.astype(np.float32), counts[0], counts[1], counts[2], counts[3], lowest, spread * span)
 
     @property
     def labeled_rate(self) -> float:
