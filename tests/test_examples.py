@@ -18,12 +18,15 @@ def test_example_meets_its_own_assertions(name, capsys):
 
 
 RELEASED = pytest.param("tests/saved/docs-0.2.0.md", marks=pytest.mark.slow)
-LONG = [pytest.param(f"docs/{name}.md", marks=pytest.mark.slow) for name in ("counting", "many", "reasons")]
+LONG = [
+    pytest.param(f"docs/{name}.md", marks=pytest.mark.slow)
+    for name in ("pu", "functional", "counting", "many", "reasons")
+]
 
 
 @pytest.mark.parametrize(
     "page",
-    [RELEASED, *LONG, "README.md", "CONTRIBUTING.md", "docs/pu.md", "docs/intensity.md", "docs/functional.md"],
+    [RELEASED, *LONG, "README.md", "CONTRIBUTING.md", "docs/intensity.md"],
 )
 def test_the_docs_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

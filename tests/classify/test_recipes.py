@@ -79,6 +79,7 @@ def test_a_limit_that_is_not_reached_changes_nothing(model, pu):
     )
 
 
+@pytest.mark.slow
 def test_twenty_tables_of_like_size_compile_three_programs(compilations):
     x, y = two_blobs(8000, width=7)
     for n in np.linspace(4000, 8000, 20, dtype=int):

@@ -44,6 +44,7 @@ def fitted(tmp_path_factory):
     return folder, table, facts, options
 
 
+@pytest.mark.slow
 def test_a_command_keeps_what_it_compiled_and_survives_a_damaged_cache(fitted, tmp_path):
     env = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
     env |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path), "JAX_PLATFORMS": "cpu"}
