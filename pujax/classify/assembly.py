@@ -13,8 +13,7 @@ from pujax.classify.problem import Problem
 from pujax.classify.recipe import Recipe
 from pujax.data import Split
 from pujax.features import Encoder
-
-_LEAST_FRACTION = 1e-4  # of U that is taken to be positive, or negative, so that its log-odds stay finite
+from pujax.prior import unlabeled_share
 
 
 def assemble(
@@ -33,8 +32,8 @@ def assemble(
 
     alpha = None
     if prior is not None:
-        alpha = (prior - observed.prior(0)) / (observed.prior(1) - observed.prior(0))
-        alpha = float(np.clip(alpha, _LEAST_FRACTION, 1 - _LEAST_FRACTION))
+        pooled = observed.prior(1)  # the share of the population that is not known negatives
+        alpha = float(unlabeled_share(prior / pooled, observed.labeled_share / pooled))
     sums = [blend @ own for own in scores]
     if recipe.calibrated:
         findings = [conclude(recipe.labeling, z, observed.at(own), alpha) for z, own in zip(sums, rows, strict=True)]
