@@ -2,11 +2,13 @@
 
 import functools
 import hashlib
+import itertools
 import json
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,8 @@ _UNSAFE_SETTINGS = ("transformers_weights", "quantization_config")  # they can n
 _UNUSED_WEIGHTS = "pooler|decoder|mask_token"  # a file may lack these, because no embedding passes through them
 _FOLDER_MARK = "sha256:"  # begins a folder's revision, where a hub's is a commit
 _MOST_TOKENS = 512  # of a text: attention's cost grows with the square, and few encoders were trained on more
-_BATCH_ROWS = {False: 16, True: 256}  # by whether there is an accelerator; a CPU's activations then stay in cache
+_BATCH_ROWS = {False: 4, True: 256}  # by whether there is an accelerator; a CPU's activations then stay in cache
+_LONG_TEXT, _MOST_SHORT_TEXTS = 1200, 8  # characters; up to this many shorter texts take one's place in a batch
 _REMEMBERED_BYTES = 2**28
 
 
@@ -78,6 +81,8 @@ class Frozen:
             raise ValueError(f"{folder} lacks {len(missing)} of its model's weights, such as {missing[0]}")
         self._device = self._torch.accelerator.current_accelerator(check_available=True)
         model = (model.get_encoder() if config.is_encoder_decoder else model).to(self._device).eval()
+        if self._device is None and self._torch.backends.mkldnn.is_available():
+            _multiply_by_onednn(self._torch, model)
         # A model of both, such as CLIP, has a tower for each.
         self._towers = {
             kind: getattr(model, part, model) for kind, part in (("text", "text_model"), ("image", "vision_model"))
@@ -107,10 +112,13 @@ class Frozen:
         new = {key: place for place, key in enumerate(keys) if key not in found}
         # Texts of like length share a batch, so that little of it is padding.
         order = sorted(new, key=lambda key: -len(items[new[key]])) if kind == "text" else list(new)
-        size = _BATCH_ROWS[self._device is not None]
+        sizes = [len(items[new[key]]) / _LONG_TEXT if kind == "text" else 1 for key in order]
+        batch_of = np.cumsum(np.clip(sizes, 1 / _MOST_SHORT_TEXTS, 1)) // _BATCH_ROWS[self._device is not None]
+        batches = [
+            [key for key, _ in own] for _, own in itertools.groupby(zip(order, batch_of, strict=True), itemgetter(1))
+        ]
         with self._torch.inference_mode():
-            for start in _with_progress(range(0, len(order), size), f"Encoding {len(order):,} {kind}s"):
-                batch = order[start : start + size]
+            for batch in _with_progress(batches, f"Encoding {len(order):,} {kind}s"):
                 vectors = (self._texts if kind == "text" else self._images)([items[new[key]] for key in batch])
                 found.update(zip(batch, vectors.cpu().numpy(), strict=True))
         out = np.stack([found[key] for key in keys])
@@ -143,6 +151,17 @@ class Frozen:
         pixels = reader(images, input_data_format="channels_last", return_tensors="pt", **placing)["pixel_values"]
         states = self._towers["image"](pixel_values=pixels.to(self._device)).last_hidden_state
         return states.mean((2, 3)) if states.ndim == 4 else self._torch.cat([states[:, 0], states[:, 1:].mean(1)], 1)
+
+
+def _multiply_by_onednn(torch: Any, model: Any) -> None:
+    """PyTorch's usual library leaves half of an AMD core idle. This is the product that `torch.compile` would use."""
+
+    def forward(layer: Any, x: Any) -> Any:
+        return torch.ops.mkldnn._linear_pointwise(x, layer.weight, layer.bias, "none", [], "")
+
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear:
+            layer.forward = functools.partial(forward, layer)
 
 
 def _check_files(folder: Path) -> None:
@@ -186,13 +205,13 @@ def _opened(path: Path) -> np.ndarray:
         raise ValueError(f"cannot read the image {path}: {error}") from None
 
 
-def _with_progress(starts: range, description: str) -> Any:
+def _with_progress(batches: list[Any], description: str) -> Any:
     from rich.console import Console
     from rich.progress import track
 
     console = Console(stderr=True)
     watched = console.is_terminal or console.is_jupyter
-    return track(starts, description, console=console, transient=True) if watched and len(starts) > 1 else starts
+    return track(batches, description, console=console, transient=True) if watched and len(batches) > 1 else batches
 
 
 @contextmanager
