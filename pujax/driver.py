@@ -34,12 +34,13 @@ class Progress(NamedTuple):
 
 
 class Supervision(NamedTuple):
-    """What the caller does around a loop. Only the deadline can change its result."""
+    """What the caller does around a loop. Only the deadline and the rival can change its result."""
 
     progress: Callable[[Progress], None] | None = None
     checkpoint: Checkpoint | None = None
     deadline: float = math.inf  # on the clock of `time.monotonic`
     monitor: Monitor | None = None
+    rival: Callable[[], np.ndarray] | None = None  # gives another learner's best merit, for each seed
 
 
 class Standing(NamedTuple):
@@ -130,6 +131,8 @@ class Trainer:
         epoch, step = before.epoch + 1, before.step + taken
         verdict, finite = self._review(judge, active & finite)
         track, keep = stopping.update(before.track, step, verdict.merit, verdict.noise, finite)
+        if supervision.rival:
+            track = stopping.beside(supervision.rival, track, step)
         if taken < length or not self._affordable_steps(1, supervision.deadline):
             track = track._replace(reason=np.where(track.reason == Reason.RUNNING, Reason.MAX_SECONDS, track.reason))
         stopped = active & (track.reason != Reason.RUNNING)

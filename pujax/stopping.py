@@ -1,7 +1,7 @@
 """The one rule by which a run keeps an epoch and stops. It works on the host and under `jit`."""
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -46,6 +46,7 @@ class Stopping(struct.PyTreeNode):
     Attributes:
         steps: take exactly this many, whatever the merit.
         epoch_steps: the steps between reviews. Left out, each epoch adds a fifth to the steps so far.
+        trial_steps: a run that is still behind a rival after this many stops. In a blend, the rival is the trees.
     """
 
     steps: int | None = None
@@ -55,6 +56,7 @@ class Stopping(struct.PyTreeNode):
     relative_patience: float = 0.5
     min_gain: float = 0.0
     tolerance: float = 1.0
+    trial_steps: int = 1500
 
     @classmethod
     def by_passes(cls, n_unlabeled: int, batch_size: int, epoch_steps: int | None = None) -> Self:
@@ -91,3 +93,10 @@ class Stopping(struct.PyTreeNode):
         reason = xp.where(running, xp.where(finite, reason, Reason.DIVERGED), track.reason)
         best_merit = xp.where(improved, merit, track.best_merit)
         return Track(best_merit.astype(np.float32), best_step.astype(np.int32), reason.astype(np.int32)), keep
+
+    def beside(self, rival: Callable[[], Any], track: Track, step: int) -> Track:
+        """The track, on the host, with runs stopped that trail the rival's merit. Asking for that may mean waiting."""
+        running = track.reason == Reason.RUNNING
+        if self.steps is not None or step < self.trial_steps or not running.any():
+            return track
+        return track._replace(reason=np.where(running & (track.best_merit < rival()), Reason.CONVERGED, track.reason))

@@ -11,9 +11,6 @@ _WEIGHT_SPREAD = 0.2
 _LEAST_WEIGHT = 0.08  # a learner with less is not worth its time at prediction
 _WEAK = 1 / 3  # of the best learner's log-likelihood. One with less must earn its place.
 _LEAST_GAIN = 2.0  # nats; chance gives a useless learner less than this 97 times in 100
-# With this many positives, a blend that gains so little over the first learner ranks no better. It counts worse:
-# trees and kernels flatten among sure positives, where the first learner's bounded ratio does not.
-_MANY_POSITIVES, _LEAST_GAIN_IF_MANY = 1500, 4.0
 _LABELING_SPREAD = 2.0  # of the log-odds of being labelled, which only keeps them finite
 
 
@@ -40,8 +37,6 @@ def blend_weights(scores: np.ndarray, observed: Observed) -> np.ndarray:
     for weak in np.flatnonzero(~kept):
         if (trial := fitted(more := kept | (np.arange(len(z)) == weak)))[1] > merit + _LEAST_GAIN:
             kept, (weights, merit) = more, trial
-    if worth @ observed.labeled >= _MANY_POSITIVES and merit - baseline < alone[0] + _LEAST_GAIN_IF_MANY:
-        return np.eye(len(z))[0]
     weights = np.where(weights >= min(_LEAST_WEIGHT, weights.max()), weights / units, 0)
     return weights / weights.sum()
 

@@ -3,13 +3,14 @@
 import dataclasses
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from pujax.classify.assembly import assemble
-from pujax.classify.learners import Learner, Task
+from pujax.classify.learners import Learned, Learner, Task
 from pujax.classify.model import Model
 from pujax.classify.problem import Problem
 from pujax.classify.recipe import Recipe
@@ -55,15 +56,23 @@ def run_recipe(recipe: Recipe, problem: Problem, random: np.random.Generator, su
                 number: thread.submit(learners[number].fit, task(number, own, with_time_for(2)))
                 for number, own in zip(on_host, random.spawn(len(on_host)), strict=True)
             }
-            learned = {
-                number: learners[number].fit(task(number, random, with_time_for(len(in_turn) - place)))
-                for place, number in enumerate(in_turn)
-            }
+            learned = {}
+            for place, number in enumerate(in_turn):
+                alike = [started[other] for other in on_host if encoders[other] is encoders[number]]
+                rival = partial(_best_merit, alike[0]) if alike else None
+                own_supervision = with_time_for(len(in_turn) - place)._replace(rival=rival)
+                learned[number] = learners[number].fit(task(number, random, own_supervision))
             learned |= {number: future.result() for number, future in started.items()}
         finally:
             abandoned.set()
     model = assemble(recipe, [(encoders[number], learned[number]) for number in learners], problem, split, prior)
     return model if pilot is None else dataclasses.replace(model, prevalence=pilot.prevalence)
+
+
+def _best_merit(learning: Future[Learned]) -> np.ndarray:
+    """For each seed, once the learner is done. One that has no epochs has no merit."""
+    merits = learning.result().training.history.get("log_likelihood", np.full((1, 1), -np.inf))
+    return np.nanmax(merits, 1)
 
 
 def fitted_encoder(learner: Learner, source: Source) -> Encoder:

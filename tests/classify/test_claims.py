@@ -54,3 +54,12 @@ def test_the_supervised_method_is_unbiased_for_a_logistic_truth():
         weights.append([at_zero, (at_ones - at_zero) / 4])
     assert stats.ttest_1samp(weights, [[np.log(0.25), 1.0]]).pvalue.min() > CHANCE / 2
     assert np.std(weights, 0).max() < 0.1
+
+
+def test_the_count_is_not_low_where_many_positives_are_sure():
+    ratios = []
+    for draw in range(DRAWS):
+        x, y = two_blobs(4000, 0.4, seed=draw, gap=3.0)
+        positive, rest = hide_labels(x, y, 0.5, draw)
+        ratios.append(pujax.fit(positive, rest, key=draw).hidden / (y.sum() - len(positive)))
+    assert np.mean(ratios) == pytest.approx(1, abs=0.07)

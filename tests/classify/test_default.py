@@ -38,10 +38,7 @@ def test_hidden_positives_are_calibrated_and_in_order(overlapping):
 
 
 def test_estimates_without_negatives_match_the_truth(overlapping):
-    """Given the prior. Precision is in proportion to it, and `test_claims` checks its estimate over many draws."""
-    (pool, in_pool), (*_, x, y) = two_blobs(24_000, 0.2, gap=2.5), overlapping
-    labeled = in_pool & (np.arange(len(pool)) % 2 == 0)
-    model = pujax.fit(pool[labeled], pool[~labeled], prior=0.2)
+    model, *_, x, y = overlapping
     called = pujax.predict(model, x)
     truth = [score(y, called) for score in (precision_score, recall_score, f1_score)]
     np.testing.assert_allclose(pujax.evaluate(model), [*truth, roc_auc_score(y, pujax.scores(model, x)[0])], atol=0.05)

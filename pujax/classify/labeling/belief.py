@@ -12,6 +12,18 @@ _ANCHOR_FRACTION = 0.1  # of P, those that score highest
 # Where classes may overlap: the log-odds that a positive is hidden are logistic, so that from 2% to 75% are labelled.
 _TYPICAL_HIDDEN, _HIDDEN_SCALE = 1.6, 0.7
 WEAK_SIGNAL = 0.35  # nats for each labelled row, up to which nothing suggests that any positive is unmistakable
+# As the labelled rows' mean chance crosses this range, the curve's shoulder goes from a logistic's to the sharpest.
+_SURE_RANGE, _SHARPEST = (0.6, 0.9), 2.5
+
+
+def sharpness(sureness: float) -> float:
+    """Of the curve by which a table's positives are counted, from the labelled rows' mean chance of being positive.
+
+    A learner that tells P from U has no cause to score one sure positive above another, so its scores stop rising
+    where the chance reaches 1. A logistic curve takes that top for the middle of its rise, and counts too few. Where
+    few positives are sure there is no such top, and the logistic is right.
+    """
+    return float(np.interp(sureness, _SURE_RANGE, (1, _SHARPEST)))
 
 
 def log_prior(logit_alphas: np.ndarray) -> np.ndarray:

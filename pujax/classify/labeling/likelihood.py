@@ -71,22 +71,29 @@ class Histogram(NamedTuple):
         return float(self.labeled.sum() / self.rows.sum())
 
 
-def positive_chances(histogram: Histogram, slopes: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
-    """σ(slope·z + intercept), shaped (slopes, intercepts, bins), for intercepts shaped (slopes, intercepts)."""
+def positive_chances(
+    histogram: Histogram, slopes: np.ndarray, intercepts: np.ndarray, sharpness: float = 1.0
+) -> np.ndarray:
+    """σ(k·u)^(1/k), where u = slope·z + intercept and k is the sharpness. As k grows, it nears min(exp u, 1).
+
+    It is shaped (slopes, intercepts, bins), for intercepts shaped (slopes, intercepts).
+    """
     logits = slopes.astype(np.float32)[:, None, None] * histogram.z + intercepts.astype(np.float32)[..., None]
-    return 1 / (1 + np.exp(-np.maximum(logits, -60)))  # the limit keeps float32 from overflowing
+    return (1 + np.exp(-np.maximum(sharpness * logits, -60))) ** (-1 / sharpness)  # the limit is for float32
 
 
-def matching_intercepts(histogram: Histogram, slopes: np.ndarray, alphas: np.ndarray) -> np.ndarray:
+def matching_intercepts(
+    histogram: Histogram, slopes: np.ndarray, alphas: np.ndarray, sharpness: float = 1.0
+) -> np.ndarray:
     """For each slope and each α, the intercept at which the pool's chances add up to |P| + α·|U|."""
     total, wanted = histogram.rows.sum(), histogram.labeled_rate + (1 - histogram.labeled_rate) * alphas
     trials = np.linspace(-slopes * histogram.z.max() - _SURE_LOGIT, _SURE_LOGIT, _TRIAL_INTERCEPTS, axis=1)
-    reached = positive_chances(histogram, slopes, trials) @ histogram.rows / total
+    reached = positive_chances(histogram, slopes, trials, sharpness) @ histogram.rows / total
     intercepts = np.array([np.interp(wanted, *pair) for pair in zip(reached, trials, strict=True)])
     limit = (trials[:, 1:2] - trials[:, :1]) / 2  # Newton's step is unbounded in a gap between scores
     for _ in range(_NEWTON_STEPS):
-        p = positive_chances(histogram, slopes, intercepts)
-        error, derivative = p @ histogram.rows - wanted * total, (p * (1 - p)) @ histogram.rows
+        p = positive_chances(histogram, slopes, intercepts, sharpness)
+        error, derivative = p @ histogram.rows - wanted * total, (p * (1 - p**sharpness)) @ histogram.rows
         intercepts -= np.clip(error / (derivative + 1e-9), -limit, limit)
     return intercepts
 

@@ -37,29 +37,37 @@ class _Posterior(NamedTuple):
     log_density: np.ndarray  # (slopes, alphas)
     log_likelihood: float
     quantiles: np.ndarray  # of logit α: the median, the lower quartile and the ends of the interval
+    sureness: float  # the labelled rows' mean chance of being positive
 
 
 def calibrate(scores: Scores, alpha: float | None = None, unmistakable: bool = True) -> Calibration:
     """Fit the curve to held-out scores. If `alpha` is given, only the slope is free. See `AtRandom`."""
-    histogram = Histogram.of(scores)
+    histogram, sharpness = Histogram.of(scores), 1.0
     if alpha is None:
-        rough = _posterior(histogram, _WIDE_GRID, unmistakable).quantiles
-        margin = _CLOSE_MARGIN + _CLOSE_STRETCH * np.ptp(rough)
-        grid = np.linspace(rough.min() - margin, rough.max() + margin, _CLOSE_POINTS)
+        rough = _posterior(histogram, _WIDE_GRID, unmistakable)
+        ends = rough.quantiles
+        if not unmistakable and (sharpness := belief.sharpness(rough.sureness)) > 1:
+            ends = np.r_[ends, _posterior(histogram, _WIDE_GRID, unmistakable, sharpness).quantiles]
+        margin = _CLOSE_MARGIN + _CLOSE_STRETCH * np.ptp(ends)
+        grid = np.linspace(ends.min() - margin, ends.max() + margin, _CLOSE_POINTS)
     else:
         grid = logit(np.array([alpha], np.float64))
-    posterior = _posterior(histogram, grid, unmistakable)
-    median, quartile, low, high = posterior.quantiles
-    slope = np.exp(softmax(posterior.log_density[:, np.argmin(np.abs(grid - median))]) @ np.log(belief.SLOPES))
+    # The sharp curve only counts. The probabilities are logistic, and the interval holds under either.
+    logistic = _posterior(histogram, grid, unmistakable)
+    counted = _posterior(histogram, grid, unmistakable, sharpness) if sharpness > 1 else logistic
+    (median, quartile), ends = counted.quantiles[:2], np.r_[logistic.quantiles, counted.quantiles]
+    slope = np.exp(softmax(logistic.log_density[:, np.argmin(np.abs(grid - median))]) @ np.log(belief.SLOPES))
     intercept = likelihood.matching_intercepts(histogram, np.array([slope]), expit([median])).item()
-    alphas = expit([median, quartile, min(low, median) - _MISFIT_MARGIN, max(high, median) + _MISFIT_MARGIN])
+    alphas = expit([median, quartile, ends.min() - _MISFIT_MARGIN, ends.max() + _MISFIT_MARGIN])
     slope = float(slope / histogram.unit)
-    return Calibration(slope, intercept - slope * histogram.origin, *alphas.tolist(), posterior.log_likelihood)  # type: ignore[call-arg]
+    return Calibration(slope, intercept - slope * histogram.origin, *alphas.tolist(), logistic.log_likelihood)  # type: ignore[call-arg]
 
 
-def _posterior(histogram: Histogram, logit_alphas: np.ndarray, unmistakable: bool) -> _Posterior:
-    intercepts = likelihood.matching_intercepts(histogram, belief.SLOPES, expit(logit_alphas))
-    chances = likelihood.positive_chances(histogram, belief.SLOPES, intercepts)
+def _posterior(
+    histogram: Histogram, logit_alphas: np.ndarray, unmistakable: bool, sharpness: float = 1.0
+) -> _Posterior:
+    intercepts = likelihood.matching_intercepts(histogram, belief.SLOPES, expit(logit_alphas), sharpness)
+    chances = likelihood.positive_chances(histogram, belief.SLOPES, intercepts, sharpness)
     fit = likelihood.log_likelihood(histogram, chances)
     signal, fit = float(fit.max()), fit + likelihood.checked_log_likelihood(histogram, chances)
     prior = uniform = belief.log_prior(logit_alphas)
@@ -77,4 +85,7 @@ def _posterior(histogram: Histogram, logit_alphas: np.ndarray, unmistakable: boo
     low = quantile(_LOW_TRUST * fit + prior, _TAIL)
     high = quantile(_TRUST * (fit + anchors) + uniform, 1 - _TAIL)
     density = fit + anchors + prior
-    return _Posterior(density, signal, np.array([quantile(density, 0.5), quantile(density, 0.25), low, high]))
+    quantiles = np.array([quantile(density, 0.5), quantile(density, 0.25), low, high])
+    at_median = np.argmin(np.abs(logit_alphas - quantiles[0]))
+    sureness = softmax(density[:, at_median]) @ chances[:, at_median] @ histogram.labeled / histogram.labeled.sum()
+    return _Posterior(density, signal, quantiles, float(sureness))
