@@ -1,17 +1,12 @@
-"""Seconds and peak memory of whole fits and predictions, cold and warm, through each interface.
+"""Seconds and peak memory of whole fits and predictions, cold and warm, by method, net and size.
 
-    python -m benchmarks.sweep [--parts methods nets interfaces growth overhead]
+    python -m benchmarks.sweep [--parts methods nets growth overhead]
 
 Each row runs in a new process, on synthetic data whose shapes no default was tuned on. Cold is the first call, with
-compiling; for the command line it has an empty cache, and both figures include starting Python.
+compiling.
 """
 
 import argparse
-import os
-import resource
-import subprocess
-import sys
-import tempfile
 import warnings
 from functools import partial
 
@@ -66,32 +61,6 @@ def functions(make, options):
     return fit | cold_and_warm("predict", lambda: pujax.predict(models[0], x)) | {"peak MB": peak_mb()}
 
 
-def estimator(make):
-    from pujax.estimator import PUClassifier
-
-    (x, known), classifier = make(), PUClassifier()
-    fit = cold_and_warm("fit", lambda: classifier.fit(x, known))
-    return fit | cold_and_warm("predict", lambda: classifier.predict(x)) | {"peak MB": peak_mb()}
-
-
-def commands(columns, **lines):
-    import pandas as pd
-
-    with tempfile.TemporaryDirectory() as folder:
-        pd.DataFrame(columns).to_csv(f"{folder}/in.csv", index=False, float_format="%.4f")
-        env, times = os.environ | {"JAX_COMPILATION_CACHE_DIR": f"{folder}/cache"}, {}
-        run = partial(subprocess.run, cwd=folder, env=env, check=True, capture_output=True)
-        for name, line in lines.items():
-            times |= cold_and_warm(name, partial(run, [sys.executable, "-m", "pujax", *line.split()]))
-    return times | {"peak MB": peak_mb(resource.RUSAGE_CHILDREN)}
-
-
-def classifier_commands(make):
-    x, known = make()
-    columns = {f"x{i}": column for i, column in enumerate(x.T)} | {"known": known}
-    return commands(columns, fit="fit in.csv --label known --out model", predict="predict model in.csv --out out.csv")
-
-
 def share_of_bare_step(make, method, seeds, steps):
     import pujax
     from pujax import parallel, training
@@ -132,14 +101,8 @@ def nets():
     yield "TextCNN, 5,000 texts, 100 steps", functions, partial(texts, 5000), pan | {"net": "TextCNN", "steps": 100}
 
 
-def interfaces():
-    for n in (500, 10_000, 1_000_000):
-        yield f"functions, {n:,} × 30", functions, partial(table, n), {}
-        yield f"estimator, {n:,} × 30", estimator, partial(table, n)
-        yield f"command line, {n:,} × 30", classifier_commands, partial(table, n)
-
-
 def growth():
+    yield "default, 1,000,000 × 30", functions, partial(table, 1_000_000), {}
     for n, seeds in (200_000, 2), (2_000_000, 2), (2_000_000, 20):
         options = {"method": "pan", "seeds": seeds, "steps": 1000}
         yield f"PAN, {n:,} × 30, {seeds} seeds, 1,000 steps", functions, partial(table, n), options
@@ -154,7 +117,7 @@ def overhead():
 
 
 def main():
-    parts = {part.__name__: part for part in (methods, nets, interfaces, growth, overhead)}
+    parts = {part.__name__: part for part in (methods, nets, growth, overhead)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     for part in parser.parse_args().parts:

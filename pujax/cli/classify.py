@@ -12,17 +12,15 @@ from scipy.special import expit
 
 import pujax
 from pujax.backend import hardware
-from pujax.classify.model import Model, check_rows, part_scores, probability_threshold
+from pujax.classify.model import Model, part_scores, probability_threshold
 from pujax.classify.reasons import top_reasons
 from pujax.cli import imports, many
-from pujax.cli.cells import opened
 from pujax.cli.classify_commands import Question
 from pujax.cli.options import Source, Summary
 from pujax.cli.progress import training_bar
+from pujax.cli.scoring import chunks_for
 from pujax.cli.training_table import IGNORED, TrainingTable, described, headed
 from pujax.cli.writing import new_figure, save_figure, with_columns, write_csv
-
-_SAMPLED_ROWS = 2000  # at least, and at most twice as many, by which a streamed table is judged as a whole
 
 
 class Fitted(NamedTuple):
@@ -118,23 +116,15 @@ def predict(path: Path, source: Source, out: Path, threshold: Any, recall: float
     model = pujax.load(path)
     if isinstance(model, dict):
         return many.predict(model, source, out, threshold, recall, reasons)
-    if not (columns := getattr(model, "columns", None)):
-        raise ValueError("this file holds no classifier of named columns; open it in Python, with pujax.load")
-    cut, (file, cells), called = probability_threshold(model, threshold, recall), opened(source, list(columns)), []
-    numbers, dates = ([name for name in columns if columns[name] == kind] for kind in ("number", "date"))
+    chunks = chunks_for([model], source)
+    cut, called = probability_threshold(model, threshold, recall), []
 
     def scored() -> Iterator[pd.DataFrame]:
-        sample, stride = pd.DataFrame(), 1
-        for chunk in file.chunks():
-            rows = cells.typed(chunk[list(columns)], numbers, dates)
-            sample = pd.concat([sample, rows[::stride]])
-            while len(sample) > 2 * _SAMPLED_ROWS:
-                sample, stride = sample[::2], 2 * stride
+        for chunk, rows in chunks:
             p = expit(part_scores(model, rows)).mean(0)
             called.append(int(np.sum(p > cut)))
             why = {"reasons": top_reasons(model, rows, chunk)} if reasons else {}
             yield with_columns(chunk, probability=p.astype(float).round(6), prediction=(p > cut).astype(int), **why)
-        check_rows(model, sample)  # before the output takes its place
 
     rows = write_csv(out, scored())
     facts = {"rows": rows, "predicted_positive": sum(called), "threshold": cut}

@@ -86,9 +86,9 @@ def fit(
 
     training = {"method": method, "folds": folds, "seeds": seeds, "precision": precision, "checkpoint": checkpoint}
     if (table := training_table(source, question)).sets is not None:
-        sets = many.fit(table, table.sets, question, plot=plot, report=page, **training)
-        sets.save(out)
-        return report(*sets.summary, as_json)
+        models, summary = many.fit(table, table.sets, question, plot=plot, report=page, **training)
+        pujax.save(out, models)
+        return report(*summary, as_json)
     fitted = classify.fit(table, question, **training)
     pujax.save(out, fitted.model)
     if plot:

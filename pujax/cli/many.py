@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,31 +13,20 @@ from scipy.special import expit
 import pujax
 from pujax.backend import hardware
 from pujax.classify.many import FEWEST_ROWS
-from pujax.classify.model import Model, check_rows, part_scores, probability_threshold
-from pujax.cli.cells import opened
+from pujax.classify.model import Model, part_scores, probability_threshold
 from pujax.cli.classify_commands import Listing, Question
 from pujax.cli.options import Source, Summary
+from pujax.cli.scoring import chunks_for
 from pujax.cli.training_table import TrainingTable, described, headed
 from pujax.cli.writing import with_columns, write_csv
-from pujax.storage import codec
-from pujax.storage.archive import write_archive
 
 _OPTIONS_FOR_ONE_SET = "checked", "bias", "weights", "prior", "max_seconds"
-_SAMPLED_ROWS = 500  # of each chunk, by which a streamed table is judged as a whole
 _SETS_SHOWN, _COLUMNS_SHOWN, _CELL_WIDTH = 30, 6, 40
 
 
-class FittedMany(NamedTuple):
-    models: dict[str, Model]
-    summary: Summary
-
-    def save(self, path: Path) -> None:
-        """All in one file, so that no set's name becomes a path. `pujax.load` gives the dict."""
-        arrays: list[np.ndarray] = []
-        write_archive(path, codec.encode(self.models, arrays), arrays)
-
-
-def fit(table: TrainingTable, sets: pd.Series, question: Question, **other_options: Any) -> FittedMany:
+def fit(
+    table: TrainingTable, sets: pd.Series, question: Question, **other_options: Any
+) -> tuple[dict[str, Model], Summary]:
     """`sets` is from `set_names`. `other_options` are the command's that suit one set only, and are refused."""
     _refuse({name: getattr(question, name) for name in _OPTIONS_FOR_ONE_SET} | other_options)
     start, x, counts = time.perf_counter(), table.features, sets.value_counts().sort_index()
@@ -51,7 +40,7 @@ def fit(table: TrainingTable, sets: pd.Series, question: Question, **other_optio
         sampling="case-control" if question.case_control else "single",
         key=question.key,
     )
-    return FittedMany(models, _summary(models, table, counts, time.perf_counter() - start))
+    return models, _summary(models, table, counts, time.perf_counter() - start)
 
 
 def rank(table: TrainingTable, sets: pd.Series, question: Question, listing: Listing, **other_options: Any) -> Summary:
@@ -78,25 +67,17 @@ def predict(
 ) -> Summary:
     """`prediction` lists the sets whose thresholds a row passes."""
     _refuse({"reasons": reasons})
-    names, first = np.array(list(models), object), next(iter(models.values()))
-    if not (columns := {name: kind for model in models.values() for name, kind in model.columns.items()}):
-        raise ValueError("this file holds no classifiers of named columns; open it in Python, with pujax.load")
+    chunks, names = chunks_for(list(models.values()), source), np.array(list(models), object)
     cuts = np.array([probability_threshold(model, threshold, recall) for model in models.values()])
-    (file, cells), called = opened(source, list(columns)), np.zeros(len(models), int)
-    numbers, dates = ([name for name in columns if columns[name] == kind] for kind in ("number", "date"))
+    called = np.zeros(len(models), int)
 
     def scored() -> Iterator[pd.DataFrame]:
-        samples = []
-        for chunk in file.chunks():
-            rows = cells.typed(chunk[list(columns)], numbers, dates)
-            samples.append(rows[:: 1 + len(rows) // _SAMPLED_ROWS])
+        for chunk, rows in chunks:
             chances = np.array([expit(part_scores(model, rows)).mean(0) for model in models.values()])
             passed = chances > cuts[:, None]
             called[:] += passed.sum(1)
             prediction = ["; ".join(names[own]) for own in passed.T]
             yield with_columns(chunk, prediction=prediction, **_columns(list(models), chances))
-        if samples:
-            check_rows(first, pd.concat(samples))  # before the output takes its place
 
     count = write_csv(out, scored())
     by_set = pd.DataFrame({"set": names, "predicted_positive": called, "threshold": cuts})

@@ -47,7 +47,7 @@ class TableEncoder(Encoder):
         table, first = sample.table, sample.n_positive
         numbers = tuple(name for name in table if kinds[name] in ("number", "date"))
         dates = tuple(name for name in table if kinds[name] == "date")
-        values = _numbers("the table", table, numbers, dates)
+        values = number_values("the table", table, numbers, dates)
         coded = {name: column for name, column in table.items() if kinds[name] == "category"}
         fitted = {name: Categories.fit(column[:first], column[first:]) for name, column in coded.items()}
         encoder = cls(
@@ -84,7 +84,7 @@ class TableEncoder(Encoder):
 
     def parts(self, name: str, table: pd.DataFrame) -> tuple[list[np.ndarray], list[scipy.sparse.csr_array]]:
         """The scaled numbers and their flags, and each category's indicators."""
-        values = _numbers(name, table, self.numbers, self.dates)
+        values = number_values(name, table, self.numbers, self.dates)
         flags = np.isnan(values[:, [self.numbers.index(column) for column in self.flagged]])
         return [self.scales(values), flags], [indicators(table[column]) for column, indicators in self.categories]
 
@@ -144,7 +144,8 @@ class SparseTableEncoder(Encoder):
         return scipy.sparse.hstack(parts, "csr", np.float32), None
 
 
-def _numbers(name: str, table: pd.DataFrame, numbers: tuple[str, ...], dates: tuple[str, ...]) -> np.ndarray:
+def number_values(name: str, table: pd.DataFrame, numbers: tuple[str, ...], dates: tuple[str, ...]) -> np.ndarray:
+    """The columns `numbers` as floats. Those that are also `dates` count seconds."""
     values = np.empty((len(table), len(numbers)), order="F")
     for i, column in enumerate(numbers):
         try:

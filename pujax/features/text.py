@@ -62,10 +62,10 @@ class TokenEncoder(Encoder):
 def _words(name: str, x: Any) -> list[list[str]]:
     if not isinstance(x, pd.DataFrame) or x.shape[1] != 1:
         raise ValueError(f"{name} must be a sequence of texts for TextCNN, not rows of shape {x.shape[1:]}")
-    return _split(strings(x.iloc[:, 0]))
+    return split_words(strings(x.iloc[:, 0]))
 
 
-def _split(texts: list[str]) -> list[list[str]]:
+def split_words(texts: list[str]) -> list[list[str]]:
     return [re.findall(_TOKEN, text.lower()) for text in texts]
 
 
@@ -116,7 +116,7 @@ def _index(terms: tuple[str, ...]) -> pd.Index:
 def _term_counts(texts: list[str]) -> Iterator[tuple[scipy.sparse.csr_array, pd.Index]]:
     """For each block of texts, a matrix of counts and its columns' terms. Only distinct terms are ever spelled out."""
     for start in range(0, len(texts), _BLOCK):
-        split = _split(texts[start : start + _BLOCK])
+        split = split_words(texts[start : start + _BLOCK])
         codes, words = pd.factorize(np.fromiter(chain.from_iterable(split), object))
         row = np.repeat(np.arange(len(split)), [len(text) for text in split])
         inside = row[1:] == row[:-1]

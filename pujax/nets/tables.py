@@ -25,13 +25,6 @@ class TableNet(nn.Module):
             # The barrier stops XLA from working out each arcsinh again for every ramp.
             shrunk = jax.lax.optimization_barrier(jnp.arcsinh(x[:, : self.numbers]))
             past_knots = shrunk[..., None] - np.linspace(*_KNOT_RANGE, self.ramps, dtype=np.float32)
-            x = jnp.concatenate(
-                [
-                    x,
-                    jnp.clip(past_knots * self.ramps / (_KNOT_RANGE[1] - _KNOT_RANGE[0]), -0.5, 0.5).reshape(
-                        len(x), -1
-                    ),
-                ],
-                1,
-            )
+            ramps = jnp.clip(past_knots * self.ramps / (_KNOT_RANGE[1] - _KNOT_RANGE[0]), -0.5, 0.5)
+            x = jnp.concatenate([x, ramps.reshape(len(x), -1)], 1)
         return MLP(self.hidden, dropout=0.3, input_dropout=0.1)(x, train)

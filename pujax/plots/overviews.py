@@ -25,7 +25,7 @@ def overview(result: Intensity | Intensities | Hawkes, events: Any = None, *, ve
     """
     names = names_of(events)
     if isinstance(result, Hawkes):
-        panels = _of_process(result, names)
+        panels = process_panels(result, names)
     elif isinstance(result, Intensity):
         terms = [*result.periods, *(c.name for c in (result.regression.covariates if result.regression else ()))]
         maps = [partial(uncertainty, result, names=names)] * (result.window.d == 2)
@@ -35,7 +35,7 @@ def overview(result: Intensity | Intensities | Hawkes, events: Any = None, *, ve
             *(partial(effect, result, term) for term in terms),
         ]
     else:
-        panels = _of_levels(result, names, next(iter(result)) if versus is None else versus)
+        panels = level_panels(result, names, next(iter(result)) if versus is None else versus)
     panels = panels[:_MOST_PANELS]
     across = min(len(panels), 2 if len(panels) == 4 else 3)
     down = -(-len(panels) // across)
@@ -45,13 +45,13 @@ def overview(result: Intensity | Intensities | Hawkes, events: Any = None, *, ve
     return figure
 
 
-def _of_levels(rates: Intensities, names: list[Any], versus: Any) -> _Panels:
+def level_panels(rates: Intensities, names: list[Any], versus: Any) -> _Panels:
     shown = [(rates, None)] if rates.finest.window.d == 1 else [(rate, str(level)) for level, rate in rates.items()]
     ratios = [(rates.ratio(level, versus), None) for level in list(rates)[:_MOST_PANELS] if level != versus]
     return [partial(intensity, one, label=label, names=names) for one, label in (*shown, *ratios)]
 
 
-def _of_process(process: Hawkes, names: list[Any]) -> _Panels:
+def process_panels(process: Hawkes, names: list[Any]) -> _Panels:
     def kernels(ax: Any) -> None:
         marks, links = process.catalog.marks, process.links.head(4)
         if process.types and len(links):

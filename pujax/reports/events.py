@@ -13,7 +13,7 @@ from pujax.intensity.dispersion import NOTABLE
 from pujax.intensity.result import FitCheck
 from pujax.intensity.windows import Window
 from pujax.plots import effect, fit_check, intensity, uncertainty
-from pujax.plots.overviews import _of_levels, _of_process
+from pujax.plots.overviews import level_panels, process_panels
 from pujax.plots.places import names_of
 from pujax.reports.page import Html, doubts, figures, joined, note, pictures, section, table, tag
 
@@ -122,7 +122,7 @@ def _levels(rates: Intensities, names: list[Any], versus: Any) -> list[Html]:
         for level, (peak, place) in peaks.items()
     ]
     headings = ["Level", "Events expected in the window", f"Peak, {rates.finest.unit(names)}", "At"]
-    panels: list[Any] = _of_levels(rates, names, versus)[:_MOST_PICTURES] if window.d <= 2 else []
+    panels: list[Any] = level_panels(rates, names, versus)[:_MOST_PICTURES] if window.d <= 2 else []
     drawn = [panel.args[0] for panel in panels]
     captions = [f"The ratio of rates, {one.name}." if isinstance(one, Comparison) else "The rate." for one in drawn]
     own_doubts = [f"For {level}: {doubt}" for level, rate in rates.items() for doubt in _rate_doubts(rate)]
@@ -158,7 +158,7 @@ def _process(process: Hawkes, names: list[Any]) -> list[Html]:
     links = table(["Link", "Events set off directly", "Half come within", "Shape"], lines, [1, 2])
     weaker = len(process.links) - len(lines)
     captions = {
-        panel: _HAWKES_CAPTIONS.get(getattr(panel, "func", panel).__name__) for panel in _of_process(process, names)
+        panel: _HAWKES_CAPTIONS.get(getattr(panel, "func", panel).__name__) for panel in process_panels(process, names)
     }
     return [
         tag("section", cards, _window(window, names[:1] or ["time"] * (not window.origins[0])), doubts(process.notes)),

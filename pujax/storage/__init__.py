@@ -15,9 +15,16 @@ _RESULTS = ("classifier", "intensity", "intensities", "hawkes")  # the tags that
 
 
 def save(path: str | Path, result: Any) -> None:
-    """Write a model, an intensity or a Hawkes process to one file, which is replaced whole or not at all."""
-    if codec.tag_of(result) not in _RESULTS:
-        raise ValueError(f"save takes a path and then a Model, an Intensity or a Hawkes, not {type(result).__name__}")
+    """Write a model, a dict of models by name, an intensity or a Hawkes process to one file.
+
+    The file is replaced whole or not at all.
+    """
+    if isinstance(result, dict) and {codec.tag_of(one) for one in result.values()} == {"classifier"}:
+        if odd := [name for name in result if not isinstance(name, str)]:
+            raise ValueError(f"models are saved under names that are text, not {odd[0]!r}; convert them with str")
+    elif codec.tag_of(result) not in _RESULTS:
+        kinds = "a Model, a dict of Models, an Intensity or a Hawkes"
+        raise ValueError(f"save takes a path and then {kinds}, not {type(result).__name__}")
     arrays: list[np.ndarray] = []
     write_archive(path, codec.encode(result, arrays), arrays)
 

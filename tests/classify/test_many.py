@@ -65,6 +65,17 @@ def test_a_model_is_saved_and_loaded(forest, tmp_path):
     assert loaded.summary == model.summary
 
 
+def test_all_the_models_are_saved_in_one_file(forest, tmp_path):
+    models, x = forest[0], classes(50)[0]
+    pujax.save(tmp_path / "all.pujax", models)
+    loaded = pujax.load(tmp_path / "all.pujax")
+    assert list(loaded) == list(models)
+    for name, model in models.items():
+        np.testing.assert_array_equal(pujax.scores(loaded[name], x), pujax.scores(model, x))
+    with pytest.raises(ValueError, match="names that are text, not 7"):
+        pujax.save(tmp_path / "all.pujax", {7: models["ash"]})
+
+
 def test_the_pool_may_hold_the_sets_and_other_sizes_compile_nothing(forest, compilations):
     x, y = classes(3500, seed=3)
     known = labelled(y)

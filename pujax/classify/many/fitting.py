@@ -86,11 +86,10 @@ def fit_many(
     parts = list(_learned(source, pool, random))
     models = dict(zip(positives, models_of(parts, pool, sampling, random), strict=True))
     if useless := [name for name, model in models.items() if not model.separable]:
+        shown = str(useless[:_NAMES_SHOWN])[1:-1] + (", ..." if len(useless) > _NAMES_SHOWN else "")
         warnings.warn(
             f"{len(useless)} of {len(models)} sets cannot be told from the background by their held-out rows, "
-            f"so their models may be of no use: {str(useless[:_NAMES_SHOWN])[1:-1]}"
-            + ", ..."
-            * (len(useless) > _NAMES_SHOWN),
+            f"so their models may be of no use: {shown}",
             stacklevel=2,
         )
     return models

@@ -26,9 +26,9 @@ _NO_POPULATION = (
     "The background is the other sets' rows, which are no sample of a population, so nothing can be counted, "
     "and the probabilities are only a relative score."
 )
-# Of all the sets together. So few leave the weights near even unless a learner is plainly worse. More would follow the
-# held-out scores too closely, which underrate the forest: each comes from only a quarter of its trees.
-_BLENDED_ROWS, _OTHERS_FOR_A_MEMBER = 400, 4
+# Held-out scores underrate the forest, since each comes from only a quarter of its trees. So the weights are judged on
+# few rows of all the sets together, and are then taken half-way to evenness, in logs.
+_BLENDED_ROWS, _OTHERS_FOR_A_MEMBER, _WEIGHT_POWER = 400, 4, 0.5
 
 Parts = list[tuple[Encoder, Shared]]
 
@@ -60,7 +60,8 @@ def _common_blend(parts: Parts, pool: Pool, random: np.random.Generator) -> np.n
     others = random.integers(pool.n_background, size=_OTHERS_FOR_A_MEMBER * len(sets))
     pairs = np.tile(sets, 1 + _OTHERS_FOR_A_MEMBER), np.concatenate([*members, others])
     scores = np.array([shared.held_out[pairs] for _, shared in parts])
-    return blend_weights(scores, Observed.plain(len(sets), len(others)))
+    weights = blend_weights(scores, Observed.plain(len(sets), len(others))) ** _WEIGHT_POWER
+    return weights / weights.sum()
 
 
 def _model_of(

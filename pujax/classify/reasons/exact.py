@@ -15,7 +15,7 @@ from pujax.classify.model import Member
 from pujax.classify.reasons.layout import Layout
 from pujax.classify.reasons.parts import Parts, summed_by, word_table
 from pujax.features import Encoder, SparseTableEncoder, TopicEncoder
-from pujax.features.text import Tfidf, _split
+from pujax.features.text import Tfidf, split_words
 from pujax.methods import Method
 from pujax.nets import MLP, AutoMLP
 
@@ -87,7 +87,7 @@ def _by_word(by_term: scipy.sparse.csr_array, tfidf: Tfidf, texts: pd.Series) ->
     if tfidf.by_characters or not len(used):
         found = by_term.tocoo()
         return word_table(found.row, texts.name, terms.str.strip("<>").to_numpy()[found.col], found.data)
-    split = pd.Series(_split(texts.str.normalize("NFC").tolist())).explode().dropna()
+    split = pd.Series(split_words(texts.str.normalize("NFC").tolist())).explode().dropna()
     codes, words = pd.factorize(split)
     in_text = _links(split.index, codes, (len(texts), len(words)))
     pairs = terms[terms.str.contains(" ")].str.split(" ").explode()

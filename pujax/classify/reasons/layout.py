@@ -24,7 +24,7 @@ from pujax.features.inputs import as_sparse, check_shape, dense_rows
 from pujax.features.kinds import named
 from pujax.features.ramps import RampEncoder
 from pujax.features.screening import ScreenedEncoder
-from pujax.features.tables import _numbers
+from pujax.features.tables import number_values
 from pujax.features.text import strings
 
 _PATCHES = 7  # along each side of an image: a pixel alone says little, and each patch costs a pass through the net
@@ -145,9 +145,9 @@ def as_dates(seconds: np.ndarray) -> np.ndarray:
 
 def _plain_cells(name: str, table: pd.DataFrame, column: str, kind: str) -> Any:
     if kind == "number":
-        return _numbers(name, table, (column,), ())[:, 0]
+        return number_values(name, table, (column,), ())[:, 0]
     if kind == "date":
-        return as_dates(_numbers(name, table, (column,), (column,))[:, 0])
+        return as_dates(number_values(name, table, (column,), (column,))[:, 0])
     return labels(table[column]).array if kind == "category" else pd.array(strings(table[column]), "string")
 
 
