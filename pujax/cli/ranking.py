@@ -1,9 +1,12 @@
 """`pujax rank`: the unlabelled rows of a fitted table, likeliest first."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 
 import pujax
+from pujax.classify.learners.trees import TreeScorer
 from pujax.classify.model import Model
 from pujax.classify.reasons import top_reasons
 from pujax.cli import sheets
@@ -13,6 +16,7 @@ from pujax.cli.options import Summary
 from pujax.cli.writing import with_columns, write_csv
 
 _PRINTED_COLUMNS = 6
+_WEIGHED_ROWS = 100  # enough to find those that matter most
 _EXPLAINED_ROWS = 1000  # the likeliest; nobody reads the reasons for the rest
 
 
@@ -64,7 +68,10 @@ def rank(fitted: Fitted, listing: Listing, key: int) -> Summary:
 
 def _weightiest_first(model: Model, rows: pd.DataFrame) -> list[str]:
     """Or in the table's order, if the model is too wide to be explained: that should not cost the user the ranking."""
+    # Trees that read every column speak for the blend, whose own importance would add a third to the command's time.
+    trees = [one for one in model.voting if isinstance(one.scorer, TreeScorer) and one.encoder.used == model.columns]
+    quick = dataclasses.replace(model, members=tuple(trees[:1]) or model.members)
     try:
-        return list(pujax.importance(model, background=rows).sort_values(ascending=False).index)
+        return list(pujax.importance(quick, background=rows[:: 1 + len(rows) // _WEIGHED_ROWS]).index)
     except ValueError:
         return list(model.columns)

@@ -23,6 +23,7 @@ STEPS = 5  # at each width
 MOMENTUM = 0.6
 _FLOOR = 0.01  # of an event under a kernel, which stops the rate from sinking for ever where there are none
 _REACH = 4  # widths, beyond which a kernel is zero
+_NODES_A_WIDTH, _FEWEST_NODES = 3, 1024  # that stand for the cells of a long line; the rate moves by about 0.1%
 
 
 class _Kernels(NamedTuple):
@@ -46,24 +47,44 @@ def paths(counts: np.ndarray, effort: np.ndarray, circular: tuple[bool, ...]) ->
         effort: the counts that a rate of 1 would give, shaped likewise.
     """
     grid, shape = counts.shape[:-1], (*counts.shape, len(PATHS))
-    step_size, threshold = np.tile(PATHS, (counts.shape[-1], 1)).T
     counts, effort = (np.repeat(x.astype(np.float32), len(PATHS), -1) for x in (counts, effort))
     log_rate, rate = np.zeros_like(counts), np.ones_like(counts)
     for width in widths(max(grid)):
-        gather, scatter, neighbourhood = zip(*map(_kernels, grid, [width] * len(grid), circular), strict=True)
-        seen, expected = along(gather, counts), along(gather, rate * effort)
-        # A Gaussian of height 1 leaves 2^(−d/2) of a count's variance.
-        z2 = (seen - expected) ** 2 / ((seen + expected) / 2 + _FLOOR) * 2 ** (len(grid) / 2)
-        watched = (expected > 0).astype(np.float32)
-        z2 = along(neighbourhood, z2) / (along(neighbourhood, watched) + 1e-9) + 1e-6
-        gated_step = 2 * step_size / (1 + np.square(shut := threshold / z2) * shut)
-        velocity = np.zeros_like(seen)
-        for _ in range(STEPS):
-            descent = gated_step * (seen - expected) / (seen + expected + 2 * _FLOOR)
-            velocity = MOMENTUM * velocity + descent
-            log_rate += along(scatter, MOMENTUM * velocity + descent)
-            expected = along(gather, np.exp(log_rate, out=rate) * effort)
+        nodes = max(_FEWEST_NODES, int(_NODES_A_WIDTH * grid[0] / width))
+        if len(grid) == 1 and 2 * nodes <= grid[0]:  # wide kernels cannot see single cells of a long line
+            spread = _interpolation(grid[0], nodes, circular[0])
+            pooled = spread.T @ counts, spread.T @ (rate * effort)
+            log_rate += spread @ _descend(*pooled, width * nodes / grid[0], circular)
+        else:
+            log_rate += _descend(counts, rate * effort, width, circular)
         yield np.exp(np.clip(log_rate, -30, 30, out=log_rate), out=rate).reshape(shape).copy()
+
+
+def _descend(counts: np.ndarray, mean: np.ndarray, width: float, circular: tuple[bool, ...]) -> np.ndarray:
+    """The change in the log rate from the steps at one width. `mean` is the counts that are expected so far."""
+    grid, (step_size, threshold) = counts.shape[:-1], np.tile(PATHS, (counts.shape[-1] // len(PATHS), 1)).T
+    gather, scatter, neighbourhood = zip(*map(_kernels, grid, [width] * len(grid), circular), strict=True)
+    seen, expected = along(gather, counts), along(gather, mean)
+    # A Gaussian of height 1 leaves 2^(−d/2) of a count's variance.
+    z2 = (seen - expected) ** 2 / ((seen + expected) / 2 + _FLOOR) * 2 ** (len(grid) / 2)
+    watched = (expected > 0).astype(np.float32)
+    z2 = along(neighbourhood, z2) / (along(neighbourhood, watched) + 1e-9) + 1e-6
+    gated_step = 2 * step_size / (1 + np.square(shut := threshold / z2) * shut)
+    change, velocity = np.zeros_like(counts), np.zeros_like(seen)
+    for step in range(STEPS):
+        if step:
+            expected = along(gather, np.exp(change) * mean)
+        descent = gated_step * (seen - expected) / (seen + expected + 2 * _FLOOR)
+        velocity = MOMENTUM * velocity + descent
+        change += along(scatter, MOMENTUM * velocity + descent)
+    return change
+
+
+def _interpolation(cells: int, nodes: int, circular: bool) -> scipy.sparse.csr_array:
+    """Linear, from evenly spaced nodes to the cells."""
+    left, part = np.divmod(np.linspace(0, nodes if circular else nodes - 1, cells, endpoint=not circular), 1)
+    columns, weights = np.c_[left, left + 1].astype(np.int32) % nodes, np.c_[1 - part, part].astype(np.float32)
+    return scipy.sparse.csr_array((weights.ravel(), columns.ravel(), np.arange(0, 2 * cells + 1, 2)), (cells, nodes))
 
 
 @functools.lru_cache(maxsize=256)
@@ -73,7 +94,7 @@ def _kernels(cells: int, width: float, circular: bool) -> _Kernels:
     reach = min(int(_REACH * width) + 1, cells)
     cell = np.rint(centres).astype(int)[:, None] + np.arange(-reach, reach + 1)
     height = np.exp(-(((cell - centres[:, None]) / width) ** 2) / 2) * (circular | (cell >= 0) & (cell < cells))
-    kernel = np.repeat(np.arange(count), cell.shape[1])
-    gather = scipy.sparse.csr_array((height.ravel(), (kernel, cell.ravel() % cells)), (count, cells))
+    kernel = np.repeat(np.arange(count, dtype=np.int32), cell.shape[1])
+    gather = scipy.sparse.csr_array((height.ravel(), (kernel, np.int32(cell.ravel() % cells))), (count, cells))
     scatter = (gather / gather.sum(0)).T.tocsr()
     return _Kernels(*(compact(matrix.astype(np.float32)) for matrix in (gather, scatter, gather @ scatter)))

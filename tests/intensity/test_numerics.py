@@ -49,10 +49,11 @@ def test_a_kronecker_product_is_applied_an_axis_at_a_time():
     np.testing.assert_allclose(banded.along([a, b], x).reshape(6, 6), np.kron(a, b) @ x.reshape(20, 6))
 
 
+@pytest.mark.parametrize("cells", [128, 5000])
 @pytest.mark.parametrize("circular", [False, True])
-def test_each_width_of_the_descent_lowers_the_poisson_loss(circular):
-    truth = 50 * np.exp(np.sin(np.linspace(0, 6 * np.pi, 128)))
-    effort = np.full((128, 1), truth.mean())
+def test_each_width_of_the_descent_lowers_the_poisson_loss(circular, cells):
+    truth = 50 * 128 / cells * np.exp(np.sin(np.linspace(0, 6 * np.pi, cells)))
+    effort = np.full((cells, 1), truth.mean())
     rates = np.array(list(descent.paths(truth[:, None], effort, (circular,))))[:, :, 0, 1] * truth.mean()
     assert (np.diff(np.sum(rates - truth * np.log(rates), 1)) < 0.01).all()
     np.testing.assert_allclose(rates[-1], truth, rtol=0.01)
