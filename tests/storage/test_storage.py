@@ -61,9 +61,12 @@ def test_identical_predictions_in_a_new_process(model, pu, tmp_path):
     sorted({*SAVED.glob("*.pujax")} - {*SAVED.glob("*-rate-*"), *SAVED.glob("*-hawkes-*")}),
     ids=lambda path: path.stem,
 )
-def test_saved_files_open_for_good(path):
+def test_saved_files_open_for_good(path, monkeypatch):
     """Never write these files again: they stand for what users have saved."""
     version, name = path.stem.split("-")
+    if name == "pretrained":
+        pytest.importorskip("transformers")
+        monkeypatch.chdir(SAVED)  # which holds its encoder, a tiny one of random weights
     cases = {
         name: case for file in SAVED.glob(f"{version}*.json") for name, case in json.loads(file.read_text()).items()
     }
