@@ -80,6 +80,7 @@ TEXTS = {
 }
 LABELING = {
     "as for texts": contextlib.nullcontext(),
+    "no sharp curve": mock.patch.object(belief, "_SHARPEST", 1.0),
     "no anchors": mock.patch.object(belief, "anchor_penalty", return_value=0.0),
     "no belief about the slope": mock.patch.object(belief, "LOG_SLOPE_SPREAD", 1e9),
     "full trust": mock.patch.object(summary, "_TRUST", 1.0),
@@ -160,6 +161,12 @@ def blend(args):
     variants = {"no net": without(NetLearner), "no trees": without(TreeLearner), "no kernel": without(KernelLearner)}
     yield from ablated("15 tables, 30 labelled", table_problems(args, 1, 6000, 30), variants, whole=True)
     yield from ablated("15 tables", table_problems(args, 1, 6000), variants, whole=True)
+    # Only on large tables does a net train for long enough to be stopped for trailing the trees.
+    large = (draws_of(name, 0.5, 1, args) for name in ("houses", "magic", "adult", "bank_campaign"))
+    untried = {
+        "no trial for the net": lambda recipe: recipe.replace(stopping=recipe.stopping.replace(trial_steps=10**9))
+    }
+    yield from ablated("4 whole tables, half labelled", itertools.chain(*large), untried, whole=True)
 
 
 def tables(args):
