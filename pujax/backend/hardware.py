@@ -11,6 +11,8 @@ import jax
 
 # A CPU core is fastest on a group of runs whose states stay in its own cache.
 _CPU_GROUP_BYTES = 2**21
+# If fewer fit, each is large enough to keep a core busy, and one alone compiles in two thirds of the time.
+_FEWEST_IN_A_CPU_GROUP = 8
 # Of an accelerator's memory. The rest holds the data, and the states of the groups that are waiting.
 _ACCELERATOR_GROUP_FRACTION = 0.5
 # Values of input scored at a time by one run: a CPU's activations stay in cache, and an accelerator is kept busy.
@@ -38,7 +40,8 @@ def threads() -> int:
 def runs_per_device(state_bytes: int, compile_one_run: Callable[[], jax.stages.Compiled]) -> int:
     """How many runs to vmap together: what suits a core's cache, or what fits an accelerator's memory."""
     if _on_cpu():
-        return max(1, _CPU_GROUP_BYTES // max(state_bytes, 1))
+        fitting = _CPU_GROUP_BYTES // max(state_bytes, 1)
+        return fitting if fitting >= _FEWEST_IN_A_CPU_GROUP else 1
     return runs_that_fit(compile_one_run(), device_bytes())
 
 

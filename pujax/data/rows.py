@@ -62,7 +62,11 @@ class Rows(struct.PyTreeNode):
         return len(self.x)
 
     def take(self, index: Array) -> Array:
-        return self.x[index] if self.scaling is None else self.x[index].astype(jnp.float32) * self.scaling.gain
+        # Images are taken flat, because a CPU does not vectorise well over their short last axis.
+        is_image = isinstance(self.x, Array) and self.x.ndim > 2
+        rows = (self.x.reshape(len(self.x), -1) if is_image else self.x)[index]
+        rows = rows if self.scaling is None else rows.astype(jnp.float32) * self.scaling.gain
+        return rows.reshape(*index.shape, *self.x.shape[1:]) if is_image else rows
 
     @property
     def chunk(self) -> int:

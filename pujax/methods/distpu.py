@@ -10,7 +10,7 @@ from optax import sigmoid_binary_cross_entropy as cross_entropy
 from pujax.backend import bits
 from pujax.data import Batches
 from pujax.methods.base import Info, Players, PriorMethod, RiskMethod
-from pujax.methods.mixup import beta_weights, can_mix, mix
+from pujax.methods.mixup import beta_weights, can_mix, mix, with_mixtures
 from pujax.methods.player import Rate
 from pujax.prior import population_mean
 
@@ -61,7 +61,7 @@ class DistPU(PriorMethod, RiskMethod):
             targets = mixed(jnp.r_[jnp.ones_like(pos), stop_gradient(sigmoid(unl))])
             return self.loss(pos, unl, batches.data.labeled_share) + warm * self.mixup_loss(on_mixed, targets)
 
-        rows = jnp.concatenate([x, mixed(x)])
+        rows = with_mixtures(x, mixed)
         classifier, value = players["classifier"].minimize(self.net, self.classifier_update, loss, rows, net_key)
         return players | {"classifier": classifier}, {"classifier_loss": value}
 

@@ -1,5 +1,6 @@
 """Mixtures of two rows (Zhang et al., "mixup: Beyond Empirical Risk Minimization", ICLR 2018)."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -13,6 +14,12 @@ from pujax.backend import bits
 def mix(first: Array, second: Array, weight: ArrayLike) -> Array:
     """(1 − w)·first + w·second, with a weight for each row."""
     return first + jnp.reshape(weight, (-1, *[1] * (first.ndim - 1))) * (second - first)
+
+
+def with_mixtures(rows: Array, mixtures: Callable[[Array], Array]) -> Array:
+    """`rows`, followed by `mixtures(rows)`. It is worked out on flat rows, which is far quicker on a CPU."""
+    flat = rows.reshape(len(rows), -1)
+    return jnp.concatenate([flat, mixtures(flat)]).reshape(-1, *rows.shape[1:])
 
 
 def beta_weights(key: Array, concentration: ArrayLike, count: int) -> Array:

@@ -12,7 +12,7 @@ from pujax.backend.adam import adam
 from pujax.backend.namespace import namespace
 from pujax.data import Batches
 from pujax.methods.base import Info, Players, RiskMethod, static
-from pujax.methods.mixup import beta_weights, can_mix, mix
+from pujax.methods.mixup import beta_weights, can_mix, mix, with_mixtures
 from pujax.methods.player import Optimizer, Rate
 
 
@@ -54,7 +54,7 @@ class VPU(RiskMethod):
             pos, unl, mixed = jnp.split(logits, 3)
             return self.loss(pos, unl, batches.data.labeled_share) + self.lam * self.consistency(unl, mixed, weight)
 
-        rows = jnp.concatenate([x, mix(x[m:], x[:m], weight)])
+        rows = with_mixtures(x, lambda flat: mix(flat[m:], flat[:m], weight))
         classifier, value = players["classifier"].minimize(self.net, self.classifier_update, loss, rows, net_key)
         return {"classifier": classifier}, {"classifier_loss": value}
 
