@@ -6,6 +6,7 @@ With --develop the test rows are left alone, and the last fifth of the training 
 """
 
 import argparse
+import collections
 import time
 import warnings
 from pathlib import Path
@@ -29,12 +30,12 @@ TABLES = ["adult", "mammography", "phoneme"]
 NNPUS = [NNPU(), NNPU(surrogate="logistic", learning_rate=3e-4, weight_decay=1e-4)]
 
 
-def split(name, args):
+def split(name, args, seed=0):
     """Training rows and labels, then test rows and labels."""
     if (path := args.data / "tables" / f"{name}.parquet").exists():
         table = pd.read_parquet(path).drop(columns="split", errors="ignore")
         y = table.pop("label").to_numpy() == 1
-        x, x_test, y, y_test = train_test_split(table, y, test_size=0.3, stratify=y, random_state=0)
+        x, x_test, y, y_test = train_test_split(table, y, test_size=0.3, stratify=y, random_state=seed)
     else:
         x, y, x_test, y_test, *_ = datasets.load(name, args.data)
     if args.develop:
@@ -94,13 +95,24 @@ def pan(args):
 
 
 def tables(args):
+    """Each draw has test rows of its own, because one split of mammography holds only 78 positives."""
     for name in args.sets or TABLES:
-        x, y, *test = split(name, args)
-        sets = [pu_sets(x, y, 0.2, draw, args) for draw in range(args.draws)]
-        yield {"data": name, "method": "**pujax**", **mean([trial(*s, *test, y.mean()) for s in sets])}
-        for peer in [] if args.develop else peers.PEERS:
-            yield {"data": name, "method": peer, **mean([peers.trial(peer, *s, *test) for s in sets])}
-        yield {"data": name, "method": "boosted trees, every label", **peers.trial("supervised", x[y], x[~y], *test)}
+        trials = collections.defaultdict(list)
+        for draw in range(args.draws):
+            x, y, *test = split(name, args, draw)
+            sets = pu_sets(x, y, 0.2, draw, args)
+            trials["**pujax**"].append(trial(*sets, *test, y.mean()))
+            for peer in [] if args.develop else peers.PEERS:
+                trials[peer].append(peers.trial(peer, *sets, *test))
+            trials["boosted trees, every label"].append(peers.trial("supervised", x[y], x[~y], *test))
+        for method, own in trials.items():
+            lead = pd.DataFrame(trials["**pujax**"]).AUC - pd.DataFrame(own).AUC
+            yield {
+                "data": name,
+                "method": method,
+                "pujax's lead": f"{lead.mean():+.3f} ± {lead.sem():.3f}",
+                **mean(own),
+            }
 
 
 def priors(args):
