@@ -51,7 +51,7 @@ def signature(function):
     found, parameters = inspect.signature(function), []
     for one in found.parameters.values():
         if one.name not in ("self", "cls", "parent") and not (inspect.isclass(function) and one.name == "name"):
-            is_plain = one.default is one.empty or isinstance(one.default, int | float | str | tuple | None)
+            is_plain = one.default is one.empty or type(one.default) in (bool, int, float, str, tuple, type(None))
             parameters.append(one.replace(annotation=one.empty, default=one.default if is_plain else ...))
     return str(found.replace(parameters=parameters, return_annotation=found.empty)).replace("=Ellipsis", "=...")
 
