@@ -42,6 +42,7 @@ _TWO_PLAYER_PASSES, _TWO_PLAYER_PATIENCE = 3, (600, 2500)
 _PUBLISHED_HORIZON = 0.2
 _PUBLISHED_PATIENCE_PASSES, _LEAST_PUBLISHED_PATIENCE = 5, 1000
 _FEW_POSITIVES, _NOISE_FOR_FEW, _NOISE = 1000, 0.75, 0.5  # on components: few images are sooner learned by heart
+_BORROWING = 0.7  # of the positives that U is thought to hold; the rest are too far from P to be trusted
 _ENOUGH_TO_BORROW = 8000  # rows of U; among fewer, the nearest are often of the other class
 # Adam gives a rare word as long a step as a common one, and so learns each labelled text by heart.
 _MOMENTUM = partial(optax.sgd, momentum=0.9)
@@ -61,7 +62,7 @@ def _for_sparse(source: Source, encoder: Encoder) -> Method:
 
 
 def _for_components(source: Source, encoder: Encoder) -> Method:
-    borrowing = 0.7 if source.unlabeled.shape[0] >= _ENOUGH_TO_BORROW else 0.0
+    borrowing = _BORROWING if source.unlabeled.shape[0] >= _ENOUGH_TO_BORROW else 0.0
     noise = _NOISE_FOR_FEW if source.positive.shape[0] < _FEW_POSITIVES else _NOISE
     return Tandem(net=source.net or MLP((256, 128), input_noise=noise), learning_rate=3e-3, borrowing=borrowing)
 
@@ -85,11 +86,16 @@ def _for_embeddings(source: Source, encoder: Encoder) -> Method:
     return Bounded(net=source.net or _SMALL_NET, weight_decay=0.05)
 
 
-def _linear_on_embeddings(source: Source, encoders: list[Encoder], batch_size: int) -> tuple[NetLearner, ...]:
-    """It beats the net where the classes lie along one direction, as in sentiment, and loses where they are topics."""
+def _more_on_embeddings(source: Source, encoders: list[Encoder], batch_size: int) -> tuple[NetLearner, ...]:
+    """A linear score does best where the classes lie along one direction, as in sentiment.
+
+    Where they are clusters, as topics are, two players that borrow P's neighbours do.
+    """
     if source.net is not None or encoders[0].kind != "embeddings":
         return ()
-    return (NetLearner(Bounded(net=MLP(()), weight_decay=1.0), type(encoders[0]), batch_size),)
+    linear = Bounded(net=MLP(()), weight_decay=1.0)
+    borrower = Tandem(net=MLP((128,), input_noise=_NOISE_FOR_FEW), learning_rate=3e-3, borrowing=_BORROWING)
+    return tuple(NetLearner(method, type(encoders[0]), batch_size) for method in (linear, borrower))
 
 
 METHOD_FOR: dict[Kind, Callable[[Source, Encoder], Method]] = {
@@ -116,7 +122,7 @@ def default_recipe(source: Source, batch_size: int | None) -> Recipe:
             wanted = PhotoEncoder, PatchEncoder, *wanted
     encoders, size = offered(wanted, source), batch_size or _batch_size(source)
     learners = tuple(NetLearner(METHOD_FOR[one.kind](source, one), type(one), size) for one in encoders)
-    learners += _linear_on_embeddings(source, encoders, size)
+    learners += _more_on_embeddings(source, encoders, size)
     return Recipe(learners, _stopping(encoders[0], source, size), FOLDS)
 
 

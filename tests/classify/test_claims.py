@@ -61,5 +61,7 @@ def test_the_count_is_not_low_where_many_positives_are_sure():
     for draw in range(DRAWS):
         x, y = two_blobs(4000, 0.4, seed=draw, gap=3.0)
         positive, rest = hide_labels(x, y, 0.5, draw)
-        ratios.append(pujax.fit(positive, rest, key=draw).hidden / (y.sum() - len(positive)))
+        # Not `hidden`, which is NaN in a draw whose top rows happen to be nearly all labelled.
+        count = pujax.predict_unlabeled(pujax.fit(positive, rest, key=draw)).sum()
+        ratios.append(count / (y.sum() - len(positive)))
     assert np.mean(ratios) == pytest.approx(1, abs=0.07)

@@ -216,7 +216,10 @@ def saved_cases():
 
 
 @pytest.mark.parametrize(("path", "x"), list(saved_cases()))
-def test_models_of_every_format_can_be_explained(path, x):
+def test_models_of_every_format_can_be_explained(path, x, monkeypatch):
+    if path.stem.endswith("pretrained"):
+        pytest.importorskip("transformers")
+        monkeypatch.chdir(path.parent)  # which holds its encoder
     model, x = pujax.load(path), pd.DataFrame(x) if isinstance(x[0], dict) else x
     assert np.any(assert_adds_up(model, x).to_numpy(float))
     assert len(top_reasons(model, x)) == len(x)
