@@ -31,6 +31,7 @@ def chunks_for(models: list[Any], source: Source) -> Iterator[tuple[pd.DataFrame
             while len(sample) > 2 * _SAMPLED_ROWS:
                 sample, stride = sample[::2], 2 * stride
             yield chunk, rows
-        check_rows(models[0], sample)  # models that were fitted together share their encoders
+        for model in models:  # a saved dict may hold models that were fitted apart
+            check_rows(model, sample)
 
     return chunks()

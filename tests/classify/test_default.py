@@ -106,3 +106,16 @@ def test_pixels_get_two_players_and_a_right_answer():
     assert isinstance(model.recipe.learners[0].method, pujax.methods.Tandem)
     assert model.prior == pytest.approx(y.mean(), abs=0.125)
     assert np.mean(pujax.predict(model, pixels[1::2]) == y[1::2]) > 0.9
+
+
+def test_a_net_that_trails_the_trees_stops_after_its_trial():
+    x = np.random.default_rng(0).normal(size=(2000, 4))
+    pu = hide_labels(x, x[:, 0] > 0.5)
+    recipe = pujax.fit(*pu).recipe.with_method(learning_rate=1e-7)  # so that the net learns next to nothing
+
+    def last_step(trial_steps):
+        stopping = recipe.stopping.replace(trial_steps=trial_steps)
+        return pujax.fit(*pu, recipe=recipe.replace(stopping=stopping)).history["step"].max()
+
+    assert last_step(60) == 60
+    assert last_step(10**6) >= recipe.stopping.patience
