@@ -28,6 +28,7 @@ np.savez(f"{folder}/{jax.process_index()}.npz", scores=pujax.scores(model, rows[
 
 
 @pytest.mark.parametrize("processes", [1, 2])
+@pytest.mark.slow
 def test_four_devices_give_each_seeds_own_result(processes, pu, tmp_path):
     np.savez(tmp_path / "rows.npz", pos=pu[0], unl=pu[1])
     with socket.create_server(("127.0.0.1", 0)) as probe:

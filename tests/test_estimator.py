@@ -49,6 +49,7 @@ def test_grid_search_does_not_reward_calling_everything_positive():
     assert search.cv_results_["mean_test_score"][0] == 0
 
 
+@pytest.mark.slow
 def test_tables_and_sparse_rows():
     table = pd.DataFrame({"a": np.where(np.arange(1500) % 7, X[:, :2].sum(1), np.nan), "b": pd.cut(X[:, 2:].sum(1), 9)})
     for x in (table, scipy.sparse.csr_array(X)):

@@ -52,6 +52,7 @@ def test_padding_does_not_change_a_texts_score():
     np.testing.assert_allclose(scores, [scores[0]] * 3, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_text_net_learns_from_strings():
     texts, y = reviews(1500)
     model = pujax.fit(
@@ -60,6 +61,7 @@ def test_the_text_net_learns_from_strings():
     assert np.mean(pujax.predict(model, [*texts, ""])[:-1] == y) > 0.85
 
 
+@pytest.mark.slow
 def test_the_image_net_learns_where_position_is_no_clue():
     rng = np.random.default_rng(0)
     images, y = rng.integers(0, 60, (600, 7, 7), np.uint8), rng.random(600) < 0.5

@@ -34,6 +34,7 @@ def test_each_mapped_seed_matches_its_own_run(data):
     assert not np.allclose(*many.history["classifier_loss"][:2])
 
 
+@pytest.mark.slow
 def test_train_works_under_the_users_vmap_and_map_runs(data):
     mapped = jax.jit(jax.vmap(train, (0, None, None)))(KEYS, METHOD, data)
     assert_trees_close(pick(mapped, 3), train(KEYS[3], METHOD, data), atol=1e-4)

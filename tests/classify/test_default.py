@@ -99,6 +99,7 @@ def test_texts():
     assert pujax.predict(model, ["great fun", "dull and slow", ""])[:2].tolist() == [True, False]
 
 
+@pytest.mark.slow
 def test_pixels_get_two_players_and_a_right_answer():
     x, digit = load_digits(return_X_y=True)
     pixels, y = (15 * x).astype(np.uint8).reshape(-1, 8, 8), digit % 2 == 0
@@ -114,7 +115,7 @@ def test_a_net_that_trails_the_trees_stops_after_its_trial():
     recipe = pujax.fit(*pu).recipe.with_method(learning_rate=1e-7)  # so that the net learns next to nothing
 
     def last_step(trial_steps):
-        stopping = recipe.stopping.replace(trial_steps=trial_steps)
+        stopping = recipe.stopping.replace(trial_steps=trial_steps, max_steps=recipe.stopping.patience)
         return pujax.fit(*pu, recipe=recipe.replace(stopping=stopping)).history["step"].max()
 
     assert last_step(60) == 60

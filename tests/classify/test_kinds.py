@@ -15,6 +15,7 @@ def accuracy(x, y, known, **options):
     return np.mean(pujax.predict(model, test) == y[4000:]), model
 
 
+@pytest.mark.slow
 def test_indicators_and_a_min_max_column_are_not_taken_for_an_image():
     rng = np.random.default_rng(0)
     y = rng.random(14_000) < 0.35
@@ -48,6 +49,7 @@ def notes():
 
 
 @pytest.mark.parametrize("useless", [codes(600), codes(300), notes()], ids=["600 codes", "300 codes", "text"])
+@pytest.mark.slow
 def test_a_useless_wide_column_costs_under_a_point(ring, useless):
     table, y, known, plain = ring
     found, model = accuracy(table.assign(extra=useless), y, known)
@@ -61,6 +63,7 @@ def test_dense_columns_of_a_sparse_matrix_keep_their_net(ring):
     assert accuracy(stacked, y, known)[0] > plain - 0.01
 
 
+@pytest.mark.slow
 def test_a_telling_wide_column_adds_to_the_dense_ones(ring):
     table, y, known, plain = ring
     rng = np.random.default_rng(2)
@@ -83,6 +86,7 @@ def test_a_published_method_keeps_its_net_beside_a_wide_column(ring):
     )
 
 
+@pytest.mark.slow
 def test_a_small_mark_in_a_busy_image_is_found():
     """It has too little variance to be among the leading components."""
     rng = np.random.default_rng(0)

@@ -22,6 +22,7 @@ def run(*words, fails=False):
     return result.stderr if fails else result.stdout
 
 
+@pytest.mark.slow
 def test_demo():
     default, pan, naive = map(float, re.findall(r"([\d.]+)% +±", run("demo", "--seeds", 1)))
     assert default > max(90, naive)

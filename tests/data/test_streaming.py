@@ -21,6 +21,7 @@ def mapped(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["columns", "pixels"])
+@pytest.mark.slow
 def test_streamed_rows_give_the_result_of_loaded_ones(kind, pu, mapped, monkeypatch):
     if kind == "pixels":
         pos, unl = (np.clip(128 + 30 * x, 0, 255).astype(np.uint8).reshape(-1, 2, 2) for x in pu)

@@ -38,6 +38,7 @@ def test_learns_by_name_without_a_prior(name, pu, test_set):
 
 
 @pytest.mark.parametrize("name", methods.BY_NAME)
+@pytest.mark.slow
 def test_seeds_and_learning_rates_map_as_single_runs_do(name, data):
     plan = {"steps": 10, "epoch_steps": 2, "batch_size": 8}
     many = train_many(KEYS, parallel.grid(build(name), learning_rate=[1e-4, 1e-3]), data, **plan)
@@ -94,6 +95,7 @@ def test_nnpusb_withstands_biased_labelling():
     assert accuracy(corrected, *test) > max(0.87, accuracy(plain, *test) + 0.02)
 
 
+@pytest.mark.slow
 def test_genpu_puts_a_generator_on_each_cluster():
     data, method = pujax.Data.create(*hide_labels(*two_blobs(2000, gap=10.0))), GenPU(net=NET, prior=0.5)
     state, _ = jax.jit(training.advance)(training.init(KEYS[0], method, data), data, 1000)

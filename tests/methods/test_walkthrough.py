@@ -2,9 +2,12 @@ import re
 import runpy
 from pathlib import Path
 
+import pytest
+
 PAGE = Path(__file__).parents[2] / "docs/walkthroughs/method.md"
 
 
+@pytest.mark.slow
 def test_the_walkthrough_meets_its_own_assertions(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")

@@ -37,6 +37,7 @@ def model(pu):
     return pujax.fit(*pu, method=PAN(net=MLP((8,), batch_norm=True, activation="tanh")), seeds=2, steps=300)
 
 
+@pytest.mark.slow
 def test_identical_predictions_in_a_new_process(model, pu, tmp_path):
     table, y = mixed_table()
     rate = pujax.fit_intensity(pu[0][:, :2], shapely.Point(0, 0).buffer(9), groups=np.arange(len(pu[0])) % 9)
